@@ -10,13 +10,13 @@ from types import FrameType
 # A sample goes to the innermost of these functions that is on the stack.
 _FUNCTIONS = {
     "importlib._bootstrap._find_and_load": "imports",
-    "sensorgate.workspace.git.asking_early": "listing the tree and the base",
-    "sensorgate.steps.survey.survey": "listing the tree and the base",
-    "sensorgate.steps.prepare._site": "the change set and the scopes",
+    "sensorgate.workspace.git.commands.prefetch": "listing the tree and the base",
+    "sensorgate.steps.locate.locate_workspace": "listing the tree and the base",
+    "sensorgate.steps.prepare._tree": "the change set and the scopes",
     "sensorgate.steps.plan.sensor_plans": "the change set and the scopes",
-    "sensorgate.steps.cache.answer": "cache keys and look-ups",
+    "sensorgate.cache.lookup.answer": "cache keys and look-ups",
     "sensorgate.steps.run.run": "the sensors",
-    "sensorgate.workspace.live.aftermath": "listing the tree again",
+    "sensorgate.workspace.workspace.changes_since": "listing the tree again",
 }
 PHASES = tuple(dict.fromkeys(_FUNCTIONS.values()))
 _INTERVAL = 0.001

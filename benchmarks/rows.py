@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sensorgate.model.row import RunFilter
+from sensorgate.model.sensor_run import RunFilter
 from sensorgate.store.local import LocalStore
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from lambdas import closing, resources
 from lambdas.observability import logger, traced
-from sensorgate.model.errors import UsageError
-from sensorgate.model.text import mask
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.text import mask
 from sensorgate.remote.messages import Submission, error_message
 from sensorgate.steps.decide import abandon
 

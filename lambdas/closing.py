@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 
-from lambdas import resources, round_log, work
+from lambdas import resources, round_log
 from lambdas.observability import logger, measure
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
 from sensorgate.model.gate import ENGINE_FAILED
 from sensorgate.model.round import Report, Round
 from sensorgate.remote.messages import Summary
+from sensorgate.runner.protocol import tickets_prefix
 
 
 def conclude(round_: Round, report: Report) -> Any:
@@ -27,6 +28,6 @@ def _destroy_tickets(round_: Round) -> None:
     """A ticket whose runner never started may hold a reviewer's secrets."""
     bucket = resources.bucket()
     try:
-        bucket.delete(bucket.keys(work.tickets_prefix(round_.round_id)))
+        bucket.delete(bucket.keys(tickets_prefix(round_.round_id)))
     except EngineError:
         logger.exception("unused tickets are left to expire")

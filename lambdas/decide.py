@@ -6,7 +6,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from lambdas import closing, resources
 from lambdas.observability import traced
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
 from sensorgate.remote.messages import Submission
 from sensorgate.steps.decide import decide
 

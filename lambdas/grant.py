@@ -9,10 +9,11 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from lambdas import resources, reviewer_keys, work
+from lambdas import resources, reviewer_keys
 from lambdas.observability import logger, traced
-from sensorgate.model.value import pack
-from sensorgate.workspace import snapshot
+from sensorgate.basics.serialization import pack
+from sensorgate.runner.protocol import Ticket, answer_key, tickets_prefix
+from sensorgate.workspace.snapshot import format as snapshot
 
 TICKET_SECONDS = 300
 """Longer than Run's retries take, should Lambda turn it away."""
@@ -25,8 +26,8 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, str]:
     bucket, assignment = resources.bucket(), resources.assignment(event["assignment"])
     round_, sensor = assignment.round, assignment.plan.sensor
     with traced(context, round_.execution_id, round_.stage, sensor.id):
-        key = work.tickets_prefix(round_.round_id) + os.urandom(16).hex()
-        ticket = work.Ticket(
+        key = tickets_prefix(round_.round_id) + os.urandom(16).hex()
+        ticket = Ticket(
             request=assignment.request,
             round_number=round_.number,
             plan=assignment.plan.shards(assignment.shards)[event["shard"]],
@@ -35,7 +36,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, str]:
             snapshot_urls={
                 sha: bucket.sign("get", snapshot.key(sha), _SNAPSHOT_SECONDS) for sha in assignment.snapshot
             },
-            answer_url=bucket.sign("put", work.answer_key(event["assignment"], event["shard"]), _ANSWER_SECONDS),
+            answer_url=bucket.sign("put", answer_key(event["assignment"], event["shard"]), _ANSWER_SECONDS),
             largest_answer=assignment.largest_answer,
             destroy_url=bucket.sign("delete", key, TICKET_SECONDS + 60),
         )

@@ -7,16 +7,18 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from msgspec.structs import replace
 
-from lambdas import resources, reviewer_keys, sharding, work
+from lambdas import resources, reviewer_keys
 from lambdas.observability import logger, traced
-from sensorgate.model.cache import Toolchain
-from sensorgate.model.value import pack
-from sensorgate.model.work import SensorPlan
+from sensorgate.basics.serialization import pack
+from sensorgate.cache.keys import Toolchain
+from sensorgate.model.jobs import SensorPlan
 from sensorgate.remote.messages import Submission, check_size
+from sensorgate.runner import sharding
+from sensorgate.runner.protocol import Assignment, assignment_key
 from sensorgate.steps.plan import plan
-from sensorgate.workspace import snapshot
-from sensorgate.workspace.snapshot import Manifest, SnapshotError
-from sensorgate.workspace.snapshot_unpack import read_manifest
+from sensorgate.workspace.snapshot import format as snapshot
+from sensorgate.workspace.snapshot.format import SnapshotError, SnapshotManifest
+from sensorgate.workspace.snapshot.unpack import read_manifest
 
 LONGEST_ROUND_SECONDS = 6 * 3600
 """The state machine's own timeout."""
@@ -34,11 +36,11 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
         request = submission.request(manifest.request)
         check_size(request)
         toolchain = _toolchain(event["runnerId"], manifest)
-        planned = plan(resources.store(), request, manifest.capture, LONGEST_ROUND_SECONDS, toolchain)
+        planned = plan(resources.store(), request, manifest.state, LONGEST_ROUND_SECONDS, toolchain)
         digests = (submission.snapshot, *manifest.archives)
 
         def assign(sensor: SensorPlan, shards: int, width: int) -> dict[str, Any]:
-            assignment = work.Assignment(
+            assignment = Assignment(
                 round=planned.round,
                 request=replace(request, notices=()),
                 plan=sensor,
@@ -47,7 +49,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
                 workers=submission.jobs,
             )
             content = pack(assignment)
-            key = work.assignment_key(request.round_id, hashlib.sha256(content).hexdigest())
+            key = assignment_key(request.round_id, hashlib.sha256(content).hexdigest())
             bucket.put(key, content)
             return {"assignment": key, "shards": list(range(shards)), "width": width}
 
@@ -58,6 +60,6 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
         return {"sensors": sensors}
 
 
-def _toolchain(runner: str, manifest: Manifest) -> Toolchain:
+def _toolchain(runner: str, manifest: SnapshotManifest) -> Toolchain:
     """Outside the tree a sensor meets only the runner, the included files and any secrets, which may change unseen."""
     return lambda sensor, _: None if reviewer_keys.wanted(sensor) else f"{runner} {manifest.included}"

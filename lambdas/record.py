@@ -4,10 +4,12 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from lambdas import answers, disk, resources, round_log, work
+from lambdas import disk, resources, round_log
 from lambdas.observability import logger, measure, traced
-from sensorgate.model.row import SensorRun
+from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import Result
+from sensorgate.runner import validate
+from sensorgate.runner.protocol import answer_key
 from sensorgate.steps.record import record
 
 
@@ -21,13 +23,13 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
         for number, (shard, ending) in enumerate(zip(plan.shards(assignment.shards), event["endings"], strict=True)):
             # A runner may have answered and then failed, so the answer is looked for whatever the ending.
             file, largest = folder / str(number), assignment.largest_answer
-            size = resources.bucket().download(work.answer_key(key, number), file, largest)
+            size = resources.bucket().download(answer_key(key, number), file, largest)
             if size is None:
-                received.append(answers.unanswered(ending.get("error")))
+                received.append(validate.unanswered(ending.get("error")))
             elif size > largest:
-                received.append(answers.lost(f"the runner's answer was refused: it is over {largest:,} bytes"))
+                received.append(validate.lost(f"the runner's answer was refused: it is over {largest:,} bytes"))
             else:
-                received.append(answers.read(file, shard))
+                received.append(validate.read(file, shard))
 
         proof = {sha256: span for one in received for sha256, span in one.proof.items()}
         outcomes = [one.answer.outcome for one in received]

@@ -3,10 +3,10 @@
 import os
 from functools import lru_cache
 
-from lambdas.work import Assignment
-from sensorgate.model.errors import EngineError
-from sensorgate.model.value import unpack
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import unpack
 from sensorgate.remote.bucket import Bucket
+from sensorgate.runner.protocol import Assignment
 from sensorgate.store.aws.store import AwsStore
 from sensorgate.store.protocol import Store
 

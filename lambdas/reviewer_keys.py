@@ -8,7 +8,7 @@ import boto3
 from msgspec.structs import replace
 
 from sensorgate.execution import environment
-from sensorgate.model.policy import Sensor
+from sensorgate.policy.types import Sensor
 from sensorgate.store.aws.failures import translated
 
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from lambdas import resources, work
+from lambdas import resources
 from lambdas.observability import logger
+from sensorgate.basics.serialization import from_json, to_json
+from sensorgate.basics.text import head, mask
+from sensorgate.local.round_files import closing_events, manifest
+from sensorgate.model.jobs import Event
 from sensorgate.model.round import Report, Round
-from sensorgate.model.row import SensorRun
-from sensorgate.model.text import head, mask
-from sensorgate.model.value import from_json, to_json
-from sensorgate.model.work import Event
-from sensorgate.steps.records import closing_events, manifest
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.runner.protocol import logs_prefix
 from sensorgate.store import keys
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII)
@@ -25,7 +26,7 @@ def keep_part(round_: Round, row: SensorRun, jobs: int, events: Sequence[Event])
     if jobs:
         with _best_effort():
             part = list(_retold(round_, row, jobs, events))
-            resources.bucket().put(work.logs_prefix(round_.round_id) + row.sensor_run_id, to_json(part))
+            resources.bucket().put(logs_prefix(round_.round_id) + row.sensor_run_id, to_json(part))
 
 
 def close(round_: Round, report: Report) -> None:
@@ -34,7 +35,7 @@ def close(round_: Round, report: Report) -> None:
         if store.blob(keys.log(round_)) is not None:
             return
         with ThreadPoolExecutor(_READERS) as pool:
-            parts = pool.map(bucket.get, bucket.keys(work.logs_prefix(round_.round_id)))
+            parts = pool.map(bucket.get, bucket.keys(logs_prefix(round_.round_id)))
             events = [event for part in parts if part for event in from_json(part, list[Event])]
         events += map(_finished, report.sensor_runs)
         events.sort(key=lambda event: event.timestamp)

@@ -7,18 +7,19 @@ from pathlib import Path
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from msgspec.structs import replace
 
-from lambdas import disk, shard, signed
+from lambdas import disk
 from lambdas.observability import logger, traced
-from lambdas.work import OUTCOME_BYTES, Answer, Ticket
-from sensorgate.execution.bench import Bench
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import pack, unpack
+from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.scratch import Scratch
-from sensorgate.model.errors import EngineError
-from sensorgate.model.value import pack, unpack
+from sensorgate.model.jobs import ShardResult
 from sensorgate.model.verdict import Reason, undecided
-from sensorgate.model.work import Outcome
-from sensorgate.state import make_folder
-from sensorgate.workspace.snapshot import SnapshotError
-from sensorgate.workspace.snapshot_unpack import Checkout, read_manifest
+from sensorgate.runner import shard, transfer
+from sensorgate.runner.protocol import OUTCOME_BYTES, Answer, Ticket
+from sensorgate.system.state import make_folder
+from sensorgate.workspace.snapshot.format import SnapshotError
+from sensorgate.workspace.snapshot.unpack import Checkout, read_manifest
 
 RESERVE_MS = 60_000
 """Kept back from Lambda's deadline, to compare the tree and send the answer."""
@@ -32,31 +33,31 @@ def handler(event: dict[str, str], context: LambdaContext) -> None:
         with traced(context, ticket.request.execution_id, ticket.request.stage.name, ticket.plan.sensor.id):
             checkout, scratch = _check_out(ticket, folder), Scratch(folder / "scratch")
             environ = _environ(folder) | ticket.secrets
-            bench = Bench(ticket.request, ticket.round_number, checkout.site, scratch, environ)
+            round_context = RoundContext(ticket.request, ticket.round_number, checkout.tree, scratch, environ)
             answer = shard.run_until(
-                lambda: context.get_remaining_time_in_millis() < RESERVE_MS, bench, ticket.plan, ticket.workers
+                lambda: context.get_remaining_time_in_millis() < RESERVE_MS, round_context, ticket.plan, ticket.workers
             )
 
-            after = checkout.aftermath()
+            after = checkout.changes_since()
             notices = (*answer.outcome.notices, *after.notices)
             answer = replace(answer, outcome=replace(answer.outcome, modified=after.modified, notices=notices))
-            signed.upload(ticket.answer_url, _written(_fitted(answer, ticket.largest_answer), scratch, folder))
+            transfer.upload(ticket.answer_url, _written(_fitted(answer, ticket.largest_answer), scratch, folder))
             logger.info("ran", jobs=len(ticket.plan.jobs), finished=len(answer.outcome.checks))
 
 
 def _redeem(url: str, file: Path) -> Ticket:
-    if not signed.download(url, file):
+    if not transfer.download(url, file):
         raise EngineError("the ticket has been used")
     ticket = unpack(file.read_bytes(), Ticket)
     file.unlink()
-    signed.delete(ticket.destroy_url)
+    transfer.delete(ticket.destroy_url)
     return ticket
 
 
 def _check_out(ticket: Ticket, folder: Path) -> Checkout:
     downloads = make_folder(folder / "downloads")
     for digest, url in ticket.snapshot_urls.items():
-        if not signed.download(url, downloads / digest):
+        if not transfer.download(url, downloads / digest):
             raise SnapshotError(f"part of the snapshot is missing: {digest}")
     first, *archives = (downloads / digest for digest in ticket.snapshot_urls)
     checkout = Checkout(read_manifest(first.read_bytes(), first.name), folder, archives)
@@ -82,7 +83,7 @@ def _fitted(answer: Answer, largest: int) -> Answer:
         notices = (*outcome.notices, f"proof was not kept: a shard may send back {largest:,} bytes")
         return _fitted(replace(answer, outcome=replace(outcome, checks=checks, notices=notices)), largest)
     cause = f"the findings take {line:,} bytes, and a shard may send back {min(largest, OUTCOME_BYTES):,}"
-    return Answer(outcome=Outcome(lost=undecided(Reason.KILLED, cause), modified=outcome.modified[:100]))
+    return Answer(outcome=ShardResult(lost=undecided(Reason.KILLED, cause), modified=outcome.modified[:100]))
 
 
 def _written(answer: Answer, scratch: Scratch, folder: Path) -> Path:

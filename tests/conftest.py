@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from kit import Workspace
+from support.kit import Workspace
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

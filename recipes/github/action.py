@@ -9,14 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sensorgate.model.errors import EngineError, UsageError
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.basics.serialization import from_json
 from sensorgate.model.gate import ENGINE_FAILED, USAGE_EXIT_CODE
 from sensorgate.model.round import Report
-from sensorgate.model.value import from_json
 from sensorgate.render import github, markdown, text
-from sensorgate.workspace.bases import is_null
-from sensorgate.workspace.git import Repository
-from sensorgate.workspace.live import locate
+from sensorgate.workspace.git.commands import Repository
+from sensorgate.workspace.git.merge_base import is_null
+from sensorgate.workspace.workspace import locate
 
 STACK_VARIABLES = ("SENSORGATE_STACK", "SENSORGATE_API_URL")
 
@@ -60,9 +60,11 @@ def default_name() -> str:
 
 def scope(repository: Repository) -> list[str]:
     """The flags that measure the change as the event means it."""
-    if repository.ask("rev-parse", "--is-shallow-repository").answer().strip() == "true":
+    if repository.start("rev-parse", "--is-shallow-repository").output().strip() == "true":
         try:
-            repository.ask("fetch", "--quiet", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*").answer()
+            repository.start(
+                "fetch", "--quiet", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*"
+            ).output()
         except EngineError as error:
             # With no history there is no base, and the change's own policy would run.
             raise UsageError(f"the clone is shallow; check out with `fetch-depth: 0`. {error}") from error

@@ -6,12 +6,12 @@ The names in `__all__` are the Python API. Every module below this one is privat
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sensorgate.model.errors import UsageError
-    from sensorgate.steps.local import run_stage
+    from sensorgate.basics.errors import UsageError
+    from sensorgate.local.round import run_stage
 
 __all__ = ["UsageError", "run_stage"]
 
-_HOMES = {"UsageError": "sensorgate.model.errors", "run_stage": "sensorgate.steps.local"}
+_HOMES = {"UsageError": "sensorgate.basics.errors", "run_stage": "sensorgate.local.round"}
 
 
 def __getattr__(name: str) -> object:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from sensorgate.api import app, dashboard
 from sensorgate.api.server import Server
-from sensorgate.model.ledger import Change, Happening
-from sensorgate.model.row import Proof
+from sensorgate.model.ledger import FindingEvent, FindingEventKind
+from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import Finding
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
@@ -68,7 +68,9 @@ def raised(store):
     def put(messages):
         store.open_round(samples.draft())
         findings = [Finding(id=f"f-{n}", message=message) for n, message in enumerate(messages)]
-        changes = tuple(Change(finding_id=f.id, event=Happening.RAISED, sensor_id="lint", finding=f) for f in findings)
+        changes = tuple(
+            FindingEvent(finding_id=f.id, event=FindingEventKind.RAISED, sensor_id="lint", finding=f) for f in findings
+        )
         store.append(replace(samples.entry(), changes=changes))
         return [finding.id for finding in findings]
 

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
-from kit import FIND_BAD, needs
 from sensorgate.render.html import report
-from sensorgate.steps import decisions
+from sensorgate.steps import waivers
 from sensorgate.store import keys
+from support.kit import FIND_BAD, needs
 from tests.store import samples
 
 pytestmark = needs("chromium")
@@ -75,7 +75,7 @@ def test_a_stage_shows_its_rounds_its_findings_and_apart_from_them_what_broke(ws
     for content in ("BAD", "good"):
         ws.write({"a.py": content})
         ws.round()
-    decisions.authorize(store, "e", "default", "lead", "one more")
+    waivers.authorize(store, "e", "default", "lead", "one more")
     show_execution()
 
     assert page.locator(".grid .mark").all_inner_texts() == ["FAIL", "PASS", "INCONCLUSIVE", "INCONCLUSIVE"]
@@ -103,7 +103,7 @@ def test_other_peoples_text_stays_text(ws, api, store, page, show_execution):
     ws.branch_off()
     ws.write({f"{MARKUP}\u202e.py": ""})
     answer = ws.round()
-    decisions.decide_finding(store, "e", answer.detail["findings"][0]["id"], "split", MARKUP, SCRIPT, MARKUP)
+    waivers.decide_finding(store, "e", answer.detail["findings"][0]["id"], "split", MARKUP, SCRIPT, MARKUP)
 
     def check():
         text = page.locator("main").text_content()

@@ -5,19 +5,19 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from emulated import emulator, stack, submit  # noqa: F401
 from infra.emulator.stack import CALLER_ARN
-from kit import FIND_BAD, finish
+from support.emulated import emulator, stack, submit  # noqa: F401
+from support.kit import FIND_BAD, finish
 from tests.api.client import Client
 
 
 @pytest.fixture
-def store(stack):  # noqa: F811
+def store(stack):
     return stack.store
 
 
 @pytest.fixture
-def gateway(stack):  # noqa: F811
+def gateway(stack):
     return Client(stack.api_url)
 
 
@@ -57,7 +57,7 @@ def test_proof_is_a_short_lived_link_from_the_stack_and_bytes_from_serve(ws, gat
         finish(server)
 
 
-def test_a_table_that_is_gone_is_503_and_logged(stack, gateway, monkeypatch):  # noqa: F811
+def test_a_table_that_is_gone_is_503_and_logged(stack, gateway, monkeypatch):
     monkeypatch.setenv("SENSORGATE_TABLE", "gone")
     status, message = gateway.get("/v1/executions").problem
     assert status == 503

@@ -4,8 +4,8 @@ import sys
 import pytest
 from jsonschema import Draft202012Validator
 
-from kit import FIND_BAD
 from sensorgate.api.routes import ROUTES
+from support.kit import FIND_BAD
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kit import FIND_BAD
+from support.kit import FIND_BAD
 
 ALICE = "arn:aws:sts::123456789012:assumed-role/deciders/session"
 

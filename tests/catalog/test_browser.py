@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from kit import finish, needs
+from support.kit import finish, needs
 from tests.api.client import Client
 
 chromium = needs("chromium")

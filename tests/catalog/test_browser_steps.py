@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from sensorgate.catalog import _browser_steps
-from sensorgate.catalog._browser_steps import UndecidedError
+from sensorgate.catalog.browser import steps
+from sensorgate.catalog.browser.steps import UndecidedError
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def take(tmp_path, monkeypatch):
     def first(source):
         script = tmp_path / "steps.py"
         script.write_bytes(source.encode())
-        return _browser_steps.take(_browser_steps.load(str(script))[0], {"h1": None}, str(script))
+        return steps.take(steps.load(str(script))[0], {"h1": None}, str(script))
 
     return first
 

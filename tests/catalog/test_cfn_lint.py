@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kit import needs
+from support.kit import needs
 
 pytestmark = needs("cfn-lint")
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorgate.catalog._integrity.audit import audit
-from sensorgate.model.capture import Capture, differences
-from sensorgate.model.policy import Scope, Sensor
-from sensorgate.model.value import digest
-from sensorgate.workspace.site import Site
+from sensorgate.basics.serialization import digest
+from sensorgate.catalog.integrity.audit import audit
+from sensorgate.model.tree_state import TreeState, differences
+from sensorgate.policy.types import Scope, Sensor
+from sensorgate.workspace.tree import Tree
 
 SUPPRESSION, SKIP, DELETED, CONFIG = "new-suppression", "skipped-test", "deleted-test", "tool-config"
 A, B = "def test_a():\n    assert 1\n", "def test_b():\n    assert 1\n"
@@ -25,9 +25,9 @@ def rules(tmp_path_factory):
             (root / path).write_bytes(text.encode())
         old, new = ({path: f"100644 {digest(text)}" for path, text in side.items()} for side in (before, after))
         base = differences(old, new)
-        capture = Capture(files=new, tree_digest="", changed=tuple(base), base=base)
-        site = Site(root, capture, lambda wanted: ((path, before[path].encode()) for path in wanted))
-        verdict = audit(site, Sensor(id="s", scope=Scope.WORKSPACE), ())
+        state = TreeState(files=new, tree_digest="", changed=tuple(base), base=base)
+        tree = Tree(root, state, lambda wanted: ((path, before[path].encode()) for path in wanted))
+        verdict = audit(tree, Sensor(id="s", scope=Scope.WORKSPACE), ())
         assert verdict.conclusive
         return [finding.rule for finding in verdict.findings]
 

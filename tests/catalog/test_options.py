@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorgate.catalog import _options
+from sensorgate.catalog.support.flags import value_of, without
 
 words = st.lists(st.text("abc-=", min_size=1, max_size=4), max_size=5)
 spellings = st.sampled_from([["--format", "json"], ["--format=json"]])
@@ -10,5 +10,5 @@ spellings = st.sampled_from([["--format", "json"], ["--format=json"]])
 @given(words, spellings, words)
 def test_a_flag_goes_with_its_value_and_all_else_stays(before, flag, after):
     argv = [*before, *flag, "--fix", *after]
-    assert _options.value_of(argv, "--format") == "json"
-    assert _options.without(argv, ["--fix"], ["--format"]) == [*before, *after]
+    assert value_of(argv, "--format") == "json"
+    assert without(argv, ["--fix"], ["--format"]) == [*before, *after]

@@ -7,10 +7,10 @@ import tomllib
 import pytest
 from jsonschema import Draft202012Validator
 
-from kit import PROJECT
-from sensorgate.catalog import CATALOG, _schema
-from sensorgate.model import policy_file
-from sensorgate.model.declaration import SensorTable, StageTable
+from sensorgate.catalog import CATALOG, json_schema
+from sensorgate.policy import load
+from sensorgate.policy.schema import SensorTable, StageTable
+from support.kit import PROJECT
 
 DOCS = PROJECT / "docs"
 EXAMPLES = [
@@ -35,20 +35,20 @@ class AnyManifest:
 
 @pytest.fixture(scope="module")
 def validator():
-    schema = _schema.schema()
+    schema = json_schema.schema()
     Draft202012Validator.check_schema(schema)
     return Draft202012Validator(schema)
 
 
 def test_the_committed_schema_is_current(validator):
-    rewrite = "run: uv run python -m sensorgate.catalog._schema > docs/policy.schema.json"
+    rewrite = "run: uv run python -m sensorgate.catalog.json_schema > docs/policy.schema.json"
     assert json.loads((DOCS / "policy.schema.json").read_text()) == validator.schema, rewrite
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_each_example_in_the_docs_satisfies_the_schema_and_the_reader(validator, example):
     validator.validate(tomllib.loads(example))
-    assert policy_file.parse(example.encode(), "example", CATALOG, AnyManifest()).sensors
+    assert load.parse(example.encode(), "example", CATALOG, AnyManifest()).sensors
 
 
 @pytest.mark.parametrize(

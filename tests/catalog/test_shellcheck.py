@@ -1,6 +1,6 @@
 import pytest
 
-from kit import needs
+from support.kit import needs
 
 pytestmark = needs("shellcheck")
 

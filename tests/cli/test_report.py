@@ -1,6 +1,6 @@
 import pytest
 
-from kit import FIND_BAD
+from support.kit import FIND_BAD
 
 
 @pytest.fixture

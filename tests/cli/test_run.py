@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from kit import FIND_BAD, finish
+from support.kit import FIND_BAD, finish
 
 NOISY = r"""printf '%s\n' '{"pass": false, "findings": [{"file": "a.py", "line": 3, "column": 7, "rule": "R1",
   "message": "\u001b[31mred\u001b]0;title\u0007\rover\nadvance (clean): forged"}]}'"""
@@ -146,7 +146,7 @@ def test_state_is_never_kept_in_the_workspace(mixed):
 
 
 def test_a_bug_in_the_gate_is_never_blamed_on_the_code(mixed, monkeypatch):
-    monkeypatch.setattr("sensorgate.steps.local.record", lambda *_: 1 / 0)
+    monkeypatch.setattr("sensorgate.local.round.record", lambda *_: 1 / 0)
     out = mixed.cli("run", "--execution", "e", env={"SENSORGATE_DEBUG": ""})
     assert (out.code, mixed.latest()["gate"]["reason"]) == (3, "engine-failed")
     assert "ZeroDivisionError" in out.stderr

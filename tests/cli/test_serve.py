@@ -1,7 +1,7 @@
 import signal
 import socket
 
-from kit import finish
+from support.kit import finish
 from tests.api.client import Client
 
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-import forges
-from kit import FIND_BAD
-from sensorgate.delivery import patience
+from sensorgate.delivery import retry
+from support import forges
+from support.kit import FIND_BAD
 
 
 class Pipeline:
@@ -57,7 +57,7 @@ def waits(monkeypatch):
         if name.startswith(("GITHUB_", "GH_", "GITLAB_", "CI_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     asked = []
-    monkeypatch.setattr(patience, "time", SimpleNamespace(sleep=asked.append, time=time.time))
+    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=asked.append, time=time.time))
     return asked
 
 

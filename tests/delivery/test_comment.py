@@ -7,11 +7,11 @@ from threading import Barrier
 
 import pytest
 
-from forges import LOST, STRANGER, TOKEN
-from kit import PROJECT, finish
+from sensorgate.basics.serialization import from_json
 from sensorgate.delivery.comment import read_marker
 from sensorgate.delivery.proof import Upload
-from sensorgate.model.value import from_json
+from support.forges import LOST, STRANGER, TOKEN
+from support.kit import PROJECT, finish
 
 WRITES = {"open_request", "add_comment", "edit_comment", "delete_comment", "add_status", "edit_request", "upload"}
 

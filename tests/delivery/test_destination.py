@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from sensorgate.basics.errors import UsageError
 from sensorgate.delivery.destination import Hints, Kind, find
-from sensorgate.model.errors import UsageError
-from sensorgate.workspace.git import Repository
+from sensorgate.workspace.git.commands import Repository
 
 
 @pytest.fixture

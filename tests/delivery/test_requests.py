@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from forges import STRANGER
-from kit import PROJECT
+from support.forges import STRANGER
+from support.kit import PROJECT
 
 
 def stages(pipeline, mode, **keys):

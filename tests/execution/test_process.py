@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kit import finish
 from sensorgate.execution.stream import Stream
+from support.kit import finish
 
 
 def wait_for(condition):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from reviewing import Reviewer, blocker, exit_of, ids, ledger, nit, review, start
-from sensorgate.execution import patch
+from sensorgate.execution.reviewer import patch
+from support.reviewing import Reviewer, blocker, exit_of, ids, ledger, nit, review, start
 
 UNAVAILABLE = (4, "capped", "escalate", "reviewer-unavailable")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kit import FIND_BAD
+from support.kit import FIND_BAD
 
 
 def leave(ws, script):

@@ -1,3 +1,3 @@
-from emulated import emulator, stack
+from support.emulated import emulator, stack
 
 __all__ = ["emulator", "stack"]

@@ -7,17 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from emulated import uploaded
 from infra.emulator.functions import ServiceError
 from infra.emulator.stack import definition
-from lambdas import grant, plan, sharding, work
+from lambdas import grant, plan
+from sensorgate.basics.serialization import to_json
 from sensorgate.model.gate import CLEAN, Action
-from sensorgate.model.policy import Severity
 from sensorgate.model.round import Disclosure, Round, report
-from sensorgate.model.row import Counts, Detail, Evidence, SensorRun
-from sensorgate.model.value import to_json
+from sensorgate.model.sensor_run import Counts, Detail, Evidence, SensorRun
 from sensorgate.model.verdict import Reason, Result
+from sensorgate.policy.types import Severity
 from sensorgate.remote.messages import MOST_CLAIMS, MOST_SENSORS, Submission, Summary
+from sensorgate.runner import sharding
+from sensorgate.runner.protocol import assignment_key
+from support.emulated import uploaded
 
 MACHINE = json.loads(definition())
 PAYLOAD_BYTES = 262_144
@@ -118,7 +120,7 @@ def test_the_largest_input_and_plan_are_small_and_name_a_legal_execution():
     submission = Submission(**names, snapshot="0" * 64, addressed=("f" * 64,) * MOST_CLAIMS, failure="x" * 2_000)
     assert re.fullmatch(r"[A-Za-z0-9_-]{1,80}", submission.round_id)
     assert len(to_json(submission)) < PAYLOAD_BYTES / 2
-    item = {"assignment": work.assignment_key(submission.round_id, "0" * 64), "shards": list(range(40)), "width": 40}
+    item = {"assignment": assignment_key(submission.round_id, "0" * 64), "shards": list(range(40)), "width": 40}
     assert len(json.dumps([item] * MOST_SENSORS)) < PAYLOAD_BYTES / 2
 
 

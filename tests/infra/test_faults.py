@@ -17,15 +17,15 @@ from botocore.exceptions import ClientError
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.dynamodb.models import dynamodb_backends
 
-from emulated import fresh_id, uploaded
 from infra.emulator.functions import ServiceError
-from kit import FIND_BAD, Workspace
-from lambdas import sharding, signed
 from sensorgate.model.gate import ENGINE_FAILED
-from sensorgate.model.row import RunFilter
+from sensorgate.model.sensor_run import RunFilter
+from sensorgate.runner import sharding, transfer
 from sensorgate.steps import query
 from sensorgate.store import keys
-from sensorgate.workspace import snapshot
+from sensorgate.workspace.snapshot import format as snapshot
+from support.emulated import fresh_id, uploaded
+from support.kit import FIND_BAD, Workspace
 
 FIRST_SEED = int(os.environ.get("FAULT_FIRST_SEED", 0))
 SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", 16))
@@ -187,7 +187,7 @@ def arm(patch, schedule, objects):
         )
 
     patch.setattr(BaseClient, "_make_api_call", call)
-    patch.setattr(signed, "urlopen", open_)
+    patch.setattr(transfer, "urlopen", open_)
     patch.setattr(schedule.stack.functions, "hook", schedule.invocation)
 
 
@@ -223,7 +223,7 @@ def test_no_schedule_loses_or_invents_a_verdict(stack, inputs, seed, monkeypatch
         assert gate == ENGINE_FAILED or sorted(row.sensor_id for row in rows) == SENSORS
         assert gate.action != "advance" or {row.result for row in rows} == {"PASS"}
         for row in rows:
-            query.annex(stack.store, row)
+            query.full_detail(stack.store, row)
             assert all(stack.store.blob(keys.proof(execution_id, file.sha256)) for file in row.evidence.proof)
         record_property("gate", gate.reason)
 

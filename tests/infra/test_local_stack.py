@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from kit import PROJECT
+from support.kit import PROJECT
 
 LOCAL_STACK = [sys.executable, PROJECT / "infra/local_stack.py", "--"]
 

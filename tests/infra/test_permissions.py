@@ -16,12 +16,12 @@ import boto3
 import pytest
 from cfnlint.decode import cfn_yaml
 
-from emulated import eventually, started, submit
 from infra.calls import acting_as, recording
 from infra.emulator.functions import NAMES
-from kit import FIND_BAD, PROJECT, Workspace
 from sensorgate.api.routes import ROUTES
 from sensorgate.store.aws import journal
+from support.emulated import eventually, started, submit
+from support.kit import FIND_BAD, PROJECT, Workspace
 
 RESOURCES = cfn_yaml.load(PROJECT / "infra/template.yaml")["Resources"]
 ARN = "arn:aws:{}:region:account:{}".format

@@ -8,10 +8,10 @@ from moto.stepfunctions.parser.asl.component.state.exec.state_task.service.state
     StateTaskServiceSfn,
 )
 
-from emulated import eventually, submit, uploaded
 from infra.emulator.functions import ARN_PREFIX
 from infra.emulator.stack import ROLE_ARN
-from kit import FIND_BAD, PROJECT
+from support.emulated import eventually, submit, uploaded
+from support.kit import FIND_BAD, PROJECT
 
 
 class Pipeline:

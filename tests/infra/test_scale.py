@@ -4,11 +4,13 @@ import json
 import os
 import threading
 
-from emulated import uploaded
-from lambdas import run, signed, work
-from sensorgate.model.value import pack, to_json
+from lambdas import run
+from sensorgate.basics.serialization import pack, to_json
+from sensorgate.model.jobs import JobResult, ShardResult
 from sensorgate.model.verdict import Result, Verdict
-from sensorgate.model.work import Check, Outcome
+from sensorgate.runner import transfer
+from sensorgate.runner.protocol import Answer
+from support.emulated import uploaded
 
 FILES, SENSORS = (50_000, 200) if os.environ.get("FULL_SCALE") else (1_000, 42)
 
@@ -16,9 +18,9 @@ FILES, SENSORS = (50_000, 200) if os.environ.get("FULL_SCALE") else (1_000, 42)
 def pass_without_running(event, folder):
     """Each real runner unpacks the whole tree, which one machine cannot do for them all in good time."""
     ticket = run._redeem(event["ticket"], file := folder / os.urandom(8).hex())
-    checks = {job.index: Check(verdict=Verdict(Result.PASS)) for job in ticket.plan.jobs}
-    file.write_bytes(pack(work.Answer(outcome=Outcome(checks=checks))) + b"\n")
-    signed.upload(ticket.answer_url, file)
+    checks = {job.index: JobResult(verdict=Verdict(Result.PASS)) for job in ticket.plan.jobs}
+    file.write_bytes(pack(Answer(outcome=ShardResult(checks=checks))) + b"\n")
+    transfer.upload(ticket.answer_url, file)
 
 
 def test_a_wide_round_stays_inside_every_limit(ws, stack, record_property):

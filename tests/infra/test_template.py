@@ -10,12 +10,12 @@ from cfnlint.decode import cfn_yaml
 from samtranslator.parser.parser import Parser
 from samtranslator.translator.translator import Translator
 
-from emulated import submit
 from infra import build
-from kit import PROJECT
 from sensorgate.api.routes import ROUTES
 from sensorgate.store.aws.stack import StackOutputs
 from sensorgate.store.aws.table import Item
+from support.emulated import submit
+from support.kit import PROJECT
 
 TEMPLATES = ["template.yaml", "examples/template.yaml"]
 IMAGE = f"123456789012.dkr.ecr.us-east-1.amazonaws.com/runner@sha256:{'0' * 64}"

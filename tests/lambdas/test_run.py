@@ -9,12 +9,13 @@ from unittest import mock
 import boto3
 import pytest
 
-from emulated import submit, uploaded
 from infra.emulator.functions import ServiceError
 from infra.emulator.variables import SECRETS_PREFIX
-from kit import PROJECT
-from lambdas import disk, sharding, work
+from lambdas import disk
+from sensorgate.runner import protocol, sharding
 from sensorgate.store import keys
+from support.emulated import submit, uploaded
+from support.kit import PROJECT
 
 APPROVE = """echo '{"verdict": "APPROVED", "summary": "'"$SUMMARY"'", "findings": []}'"""
 
@@ -180,7 +181,7 @@ def test_proof_reaches_the_store_unless_it_is_too_large_to_send(ws, stack, monke
     (proof,) = answer.row()["evidence"]["proof"]
     assert stack.store.blob(keys.proof(answer.json["executionId"], proof["sha256"])) == bytes(20_000)
 
-    monkeypatch.setattr(work, "_ANSWERS_BYTES", 10_000)
+    monkeypatch.setattr(protocol, "_ANSWERS_BYTES", 10_000)
     answer = submit(ws)
     assert (answer.verdict, answer.row()["evidence"]["proof"]) == (("PASS", None), [])
     assert "proof was not kept" in answer.notices

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensorgate.model import gate
-from sensorgate.model.gate import Action, Past, Rules, Standing, Tally
+from sensorgate.model.gate import Action, PastRound, RoundTotals, Rules, StageHistory
 
 RARELY = st.sampled_from([False] * 5 + [True])
 NOT_COUNTED = {"disabled", "cap-spent", "stuck", "workspace-modified", "reviewer-unavailable", "undecided"}
@@ -13,7 +13,7 @@ NOT_COUNTED = {"disabled", "cap-spent", "stuck", "workspace-modified", "reviewer
 @st.composite
 def tallies(draw):
     blocking = draw(st.booleans())
-    return Tally(
+    return RoundTotals(
         modified=draw(RARELY),
         gating=draw(st.sampled_from([0, 0, 0, 1, 2, 3])),
         undecided=draw(RARELY),
@@ -36,8 +36,8 @@ def rounds(at_least=1):
 
 def play(rules, rounds, authorizations=0, past=()):
     for tally, tree in rounds:
-        standing = Standing(rules=rules, tree_digest=tree, past=past, authorizations=authorizations)
-        past = (*past, Past(gate.exit_for(standing, tally), tree, tally.gating))
+        standing = StageHistory(rules=rules, tree_digest=tree, past=past, authorizations=authorizations)
+        past = (*past, PastRound(gate.exit_for(standing, tally), tree, tally.gating))
     return past
 
 
@@ -72,7 +72,7 @@ def test_every_sequence_under_a_cap_ends(rules, rounds):
 
 @given(rules(st.integers(1, 3)), rounds(6))
 def test_an_authorization_allows_exactly_one_round_whatever_came_before(rules, rounds):
-    failing = [(Tally(gating=1), tree) for tree in "CDEF"]
+    failing = [(RoundTotals(gating=1), tree) for tree in "CDEF"]
     spent = play(rules, [*rounds, *failing])
     assert spent[-1].gate == gate.CAP_SPENT
     *_, allowed, refused = play(rules, failing[:2], 1, spent)

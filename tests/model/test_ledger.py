@@ -3,13 +3,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kit import PROJECT
-from sensorgate.model.identity import identify
-from sensorgate.model.ledger import Change, Happening, JournalEntry, fold
-from sensorgate.model.value import from_json
+from sensorgate.basics.serialization import from_json
+from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, fold
 from sensorgate.model.verdict import DECIDED, Finding, Status
+from sensorgate.results.fingerprint import identify
+from support.kit import PROJECT
 
-STORED = [event for event in Happening if event is not Happening.REOPENED]
+STORED = [event for event in FindingEventKind if event is not FindingEventKind.REOPENED]
 HISTORIES = st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from(STORED)), max_size=20)
 FINDINGS = st.lists(
     st.builds(Finding, file=st.sampled_from(["a.py", "b.py"]), line=st.integers(1, 9), message=st.sampled_from("mn")),
@@ -22,8 +22,8 @@ def entry(*changes):
     return JournalEntry(execution_id="e", stage="s", sequence=1, timestamp="t", changes=changes)
 
 
-def sighting(finding, event=Happening.RAISED):
-    return Change(finding_id=finding.id, event=event, sensor_id="s", finding=finding)
+def sighting(finding, event=FindingEventKind.RAISED):
+    return FindingEvent(finding_id=finding.id, event=event, sensor_id="s", finding=finding)
 
 
 def journal(history):
@@ -31,7 +31,7 @@ def journal(history):
         entry(
             sighting(Finding(id=name, message="m"), event)
             if event in ("raised", "sustained")
-            else Change(finding_id=name, event=event)
+            else FindingEvent(finding_id=name, event=event)
         )
         for name, event in history
     ]

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kit import FIND_BAD
 from sensorgate.model import scope
-from sensorgate.model.policy import Scope, Sensor
+from sensorgate.policy.types import Scope, Sensor
+from support.kit import FIND_BAD
 
 PROJECTS = {f"{folder}/{name}": "" for folder in ("p", "p/inner", "q") for name in ("mark", "a.py", "b.py")}
 

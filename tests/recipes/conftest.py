@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from kit import FIND_BAD
+from support.kit import FIND_BAD
 
 
 @pytest.fixture(autouse=True)

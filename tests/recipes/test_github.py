@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager
 
 import yaml
 
-import forges
-from kit import FIND_BAD, PROJECT, Answer, needs
+from support import forges
+from support.kit import FIND_BAD, PROJECT, Answer, needs
 
 ACTION = yaml.safe_load((PROJECT / "action.yml").read_text())
 STEPS = {step["name"]: step for step in ACTION["runs"]["steps"]}

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from kit import PROJECT
+from support.kit import PROJECT
 
 JOB = yaml.safe_load((PROJECT / "recipes/gitlab/sensorgate.yml").read_text())["quality-gate"]
 CHANGE, EVERYTHING = ["first.py", "second.py"], ["first.py", "old.py", "second.py"]

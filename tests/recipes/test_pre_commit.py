@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 from pre_commit.clientlib import load_manifest
 
-from kit import FIND_BAD, PROJECT
+from support.kit import FIND_BAD, PROJECT
 
 MANIFEST = PROJECT / ".pre-commit-hooks.yaml"
 

@@ -7,10 +7,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from reviewing import authorize, decide, ids, ledger, linter, start
 from sensorgate.api import app
 from sensorgate.api.server import Server
 from sensorgate.store.local import LocalStore
+from support.reviewing import authorize, decide, ids, ledger, linter, start
 
 SIGNED = r"AWS4-HMAC-SHA256 Credential=(\w+)/\d{8}/us-east-1/execute-api/aws4_request, "
 

@@ -2,8 +2,8 @@
 
 import json
 
-from emulated import submit
 from sensorgate.store import keys
+from support.emulated import submit
 
 
 def test_logs_follow_a_submitted_round_to_its_end_and_its_proof_is_stored(ws, stack):

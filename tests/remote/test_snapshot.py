@@ -11,14 +11,14 @@ import tarfile
 import pytest
 from msgspec.structs import replace
 
-from kit import PROJECT
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
 from sensorgate.remote.messages import Submission, blanked
 from sensorgate.steps.prepare import Options, prepare
-from sensorgate.workspace import snapshot
-from sensorgate.workspace.snapshot import SnapshotError
-from sensorgate.workspace.snapshot_pack import pack_snapshot
-from sensorgate.workspace.snapshot_unpack import Checkout, read_manifest
+from sensorgate.workspace.snapshot import format as snapshot
+from sensorgate.workspace.snapshot.format import SnapshotError
+from sensorgate.workspace.snapshot.pack import pack_snapshot
+from sensorgate.workspace.snapshot.unpack import Checkout, read_manifest
+from support.kit import PROJECT
 
 FIXTURE = PROJECT / "tests/fixtures/v1/snapshot"
 ODD = ["a file", "-dash", "new\nline", "café", os.fsdecode(b"caf\xe9"), "d" * 200 + "/" + "f" * 200]
@@ -32,11 +32,11 @@ def tree(ws):
     return ws
 
 
-def packed(ws, include=(), meanwhile=lambda site: site):
+def packed(ws, include=(), meanwhile=lambda tree: tree):
     prepared = prepare(Options(path=ws.root), ws.home)
     (folder := ws.outside / "packed").mkdir(exist_ok=True)
     request, listing = blanked(prepared.request), prepared.workspace.listing
-    return folder, pack_snapshot(meanwhile(prepared.site), listing, request, include, folder).digest
+    return folder, pack_snapshot(meanwhile(prepared.tree), listing, request, include, folder).digest
 
 
 def unpacked(folder, digest, into):
@@ -47,18 +47,18 @@ def unpacked(folder, digest, into):
 def test_names_modes_and_the_base_survive(tree):
     tree.write(dict.fromkeys(ODD, "odd") | {"tool": "", "x.log": "ignored", "gone/now": "a folder"})
     (tree.root / "tool").chmod(0o750)
-    site = unpacked(*packed(tree), tree.outside).site
-    assert [(site.root / name).read_text() for name in ODD] == ["odd"] * len(ODD)
-    assert (site.root / "tool").stat().st_mode & 0o777 == 0o750
-    assert not (site.root / "x.log").exists()
-    assert dict(site.read_base(site.capture.base)) == {"edited": b"before", "gone": b"was here"}
+    tree = unpacked(*packed(tree), tree.outside).tree
+    assert [(tree.root / name).read_text() for name in ODD] == ["odd"] * len(ODD)
+    assert (tree.root / "tool").stat().st_mode & 0o777 == 0o750
+    assert not (tree.root / "x.log").exists()
+    assert dict(tree.read_base(tree.state.base)) == {"edited": b"before", "gone": b"was here"}
 
 
 def test_links_inside_are_kept_and_none_leads_out(tree):
     inside = {"near": "edited", "absolute": tree.root / "edited", "round": "../workspace/edited"}
     for name, target in (inside | {"here": ".", "out": tree.outside, "up": "..", "chained": "here/.."}).items():
         (tree.root / name).symlink_to(target)
-    root = unpacked(*packed(tree), tree.outside).site.root
+    root = unpacked(*packed(tree), tree.outside).tree.root
     assert {(root / name).resolve() for name in inside} == {root / "edited"}
     assert all((root / name).is_symlink() and not (root / name).exists() for name in ("out", "up", "chained"))
 
@@ -68,7 +68,7 @@ def test_include_adds_ignored_paths_in_an_archive_that_edits_leave_alone(tree):
     (tree.root / "app/node_modules/.bin").mkdir()
     (tree.root / "app/node_modules/.bin/p").symlink_to("../p/cli.js")
     folder, digest = packed(tree, ["node_modules", "vendor/**"])
-    root = unpacked(folder, digest, tree.outside).site.root
+    root = unpacked(folder, digest, tree.outside).tree.root
     assert (root / "app/node_modules/.bin/p").read_text() == "tool"
     assert not (root / "x.log").exists()
     first = read_manifest((folder / digest).read_bytes(), digest)
@@ -86,19 +86,19 @@ def test_an_included_venv_runs_the_unpacked_code(tree):
     (next(venv.glob("lib/*/site-packages")) / "editable.pth").write_text(f"{tree.root}/src\n")
     tree.write({"src/own.py": "", ".venv/bin/tool": f"#!{venv}/bin/python\nimport own\nprint(own.__file__)\n"})
     (venv / "bin/tool").chmod(0o755)
-    root = unpacked(*packed(tree, [".venv"]), tree.outside).site.root
+    root = unpacked(*packed(tree, [".venv"]), tree.outside).tree.root
     assert subprocess.check_output([root / ".venv/bin/tool"], text=True).strip() == f"{root}/src/own.py"
 
 
 def test_a_file_edited_after_the_capture_is_not_packed_as_the_captured_one(tree):
     with pytest.raises(EngineError, match="changed while the snapshot was being packed: edited"):
-        packed(tree, meanwhile=lambda site: tree.write({"edited": "other!"}) or site)
+        packed(tree, meanwhile=lambda listed: tree.write({"edited": "other!"}) or listed)
 
 
 def test_nor_is_one_that_is_put_back_once_it_has_been_read(tree):
-    def swap(site):
+    def swap(listed):
         tree.write({"edited": "other"})
-        return replace(site, read_base=lambda wanted: tree.write({"edited": "after!"}) or site.read_base(wanted))
+        return replace(listed, read_base=lambda wanted: tree.write({"edited": "after!"}) or listed.read_base(wanted))
 
     with pytest.raises(EngineError, match="changed while the snapshot was being packed: edited"):
         packed(tree, meanwhile=swap)
@@ -107,14 +107,14 @@ def test_nor_is_one_that_is_put_back_once_it_has_been_read(tree):
 def test_only_a_real_difference_is_a_modification(tree):
     tree.write(dict.fromkeys(["touched", "deleted", "mode", "piped"], "same"))
     checkout = unpacked(*packed(tree), tree.outside)
-    root = checkout.site.root
+    root = checkout.tree.root
     (root / "touched").write_text("same")
     (root / "edited").write_text("AFTER!")
     (root / "mode").chmod(0o755)
     (root / "deleted").unlink()
     (root / "piped").unlink()
     os.mkfifo(root / "piped")
-    assert checkout.aftermath().modified == ("deleted", "edited", "mode", "piped")
+    assert checkout.changes_since().modified == ("deleted", "edited", "mode", "piped")
 
 
 BAD_MEMBERS = {
@@ -154,8 +154,8 @@ def test_unpacking_stops_at_the_limit(tree, monkeypatch):
 
 def test_version_1_is_still_read(tmp_path):
     submission = Submission.read(json.loads((FIXTURE / "input.json").read_text()))
-    site = unpacked(FIXTURE, submission.snapshot, tmp_path).site
+    tree = unpacked(FIXTURE, submission.snapshot, tmp_path).tree
     assert submission.round_id == "r-c166b99084000e31ee937d19"
-    assert site.capture.changed == ("a.py", "link.py")
-    assert ((site.root / "link.py").read_text(), (site.root / "deps/lib").read_text()) == ("new\n", "installed\n")
-    assert dict(site.read_base(["a.py"])) == {"a.py": b"old\n"}
+    assert tree.state.changed == ("a.py", "link.py")
+    assert ((tree.root / "link.py").read_text(), (tree.root / "deps/lib").read_text()) == ("new\n", "installed\n")
+    assert dict(tree.read_base(["a.py"])) == {"a.py": b"old\n"}

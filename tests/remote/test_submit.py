@@ -9,10 +9,10 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
-from emulated import eventually, fresh_id, submit, uploaded
-from kit import FIND_BAD, finish, needs
 from sensorgate.remote.bucket import Bucket
-from sensorgate.workspace import snapshot
+from sensorgate.workspace.snapshot import format as snapshot
+from support.emulated import eventually, fresh_id, submit, uploaded
+from support.kit import FIND_BAD, finish, needs
 
 VOLATILE = {"executionId", "sensorRunId", "timestamp", "startedAt", "finishedAt", "durationMs", "blob"}
 

@@ -13,15 +13,15 @@ from lxml import etree
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from kit import PROJECT
 from sensorgate.model import gate
-from sensorgate.model.policy import Severity
 from sensorgate.model.round import Changes, Disclosure, Report
-from sensorgate.model.row import Counts, Detail, Evidence, HarnessFailure, Proof, ReviewSummary, SensorRun
-from sensorgate.model.verdict import Finding, Reason, Remark, Result, Status, ToolReport, by_report
+from sensorgate.model.sensor_run import Counts, Detail, Evidence, HarnessFailure, Proof, ReviewSummary, SensorRun
+from sensorgate.model.verdict import Finding, Reason, Result, ReviewDetails, Status, ToolReport, by_report
+from sensorgate.parsers import junit as junit_reader
+from sensorgate.parsers import sarif as sarif_reader
+from sensorgate.policy.types import Severity
 from sensorgate.render import junit, markdown, sarif
-from sensorgate.reports import junit as junit_reader
-from sensorgate.reports import sarif as sarif_reader
+from support.kit import PROJECT
 
 SARIF_SCHEMA = PROJECT / "tests/tools/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
 FINDING = Finding(id="f-1", file="a b#.py", line=2, column=3, rule="R1", message="wrong")
@@ -76,7 +76,7 @@ def crash(stderr="boom", file="b.py"):
 def everywhere(text):
     """A round with that text in each place where other people's text can be."""
     plain = Finding(id=text, file=text, line=1, rule=text, message=text)
-    review = Finding(message=text, review=Remark(severity=70, gates=True, body=text))
+    review = Finding(message=text, review=ReviewDetails(severity=70, gates=True, body=text))
     evidence = Evidence(command=(), exit_codes=(), tree_digest="t", proof=(Proof(text, "0", 1),))
     summary = ReviewSummary(filled_by=text, summary=text)
     held = row(

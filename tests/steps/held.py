@@ -3,7 +3,7 @@
 import time
 from contextlib import contextmanager
 
-from kit import finish
+from support.kit import finish
 
 
 @contextmanager

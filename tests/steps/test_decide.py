@@ -3,8 +3,8 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from kit import finish
-from reviewing import Reviewer, authorize, blocker, decide, exit_of, ids, late, ledger, linter, nit, start
+from support.kit import finish
+from support.reviewing import Reviewer, authorize, blocker, decide, exit_of, ids, late, ledger, linter, nit, start
 
 FIX = (1, "continue", "fix", "blocking-failure")
 OWED = (3, "continue", "retry", "confirmation-owed")

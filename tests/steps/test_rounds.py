@@ -7,15 +7,16 @@ from contextlib import closing
 import pytest
 
 import sensorgate
-from kit import FIND_BAD, finish
-from sensorgate.model.value import to_json
-from sensorgate.model.work import Outcome
-from sensorgate.steps import clock, query
+from sensorgate.basics.serialization import to_json
+from sensorgate.model.jobs import ShardResult
+from sensorgate.steps import query
 from sensorgate.steps.decide import decide
 from sensorgate.steps.plan import plan
 from sensorgate.steps.prepare import Options, prepare
 from sensorgate.steps.record import record
 from sensorgate.store.local import LocalStore
+from sensorgate.system import clock
+from support.kit import FIND_BAD, finish
 
 FAILED = (3, "retry", "engine-failed")
 
@@ -36,7 +37,7 @@ def store(ws):
 
 def planned(ws, store, **options):
     prepared = prepare(Options(path=ws.root, execution="e"), ws.home)
-    return plan(store, prepared.request, prepared.site.capture, **options), prepared
+    return plan(store, prepared.request, prepared.tree.state, **options), prepared
 
 
 def test_a_state_folder_that_cannot_be_made(ws):
@@ -94,7 +95,7 @@ def test_a_round_with_a_missing_row_has_failed(ws, store):
 
 def test_a_job_with_no_answer_is_blocked(ws, store):
     opened, _ = planned(ws, store)
-    row = record(store, opened.round, opened.sensors[0], [Outcome()], bytes)
+    row = record(store, opened.round, opened.sensors[0], [ShardResult()], bytes)
     assert (row.result, decide(store, opened.round).gate.reason) == ("BLOCKED", "undecided")
 
 
@@ -104,15 +105,15 @@ def test_a_pending_round_fails_at_its_deadline_and_stays_failed(ws, store, monke
     later = clock.now(61)
     monkeypatch.setattr(clock, "now", lambda: later)
     assert query.latest_report(store, "e", "default").gate.reason == "engine-failed"
-    record(store, opened.round, opened.sensors[0], [Outcome()], bytes)
+    record(store, opened.round, opened.sensors[0], [ShardResult()], bytes)
     assert decide(store, opened.round).gate.reason == "engine-failed"
 
 
 def test_every_step_can_be_repeated(ws, store):
     opened, prepared = planned(ws, store)
-    assert plan(store, prepared.request, prepared.site.capture) == opened
+    assert plan(store, prepared.request, prepared.tree.state) == opened
     for _ in range(2):
-        record(store, opened.round, opened.sensors[0], [Outcome()], bytes)
+        record(store, opened.round, opened.sensors[0], [ShardResult()], bytes)
     assert decide(store, opened.round) == decide(store, opened.round)
     assert (len(store.rounds("e")), len(store.round_rows(opened.round)), len(store.journal("e", "default"))) == (
         1,

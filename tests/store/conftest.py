@@ -6,9 +6,9 @@ from cfnlint.decode import cfn_yaml
 from moto import mock_aws
 from moto.dynamodb.responses import DynamoHandler
 
-from kit import PROJECT
 from sensorgate.store.aws.store import AwsStore
 from sensorgate.store.local import LocalStore
+from support.kit import PROJECT
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import hashlib
 from msgspec.structs import replace
 
 from sensorgate.model import gate
-from sensorgate.model.ledger import Change, Happening, JournalEntry
-from sensorgate.model.policy import Severity
+from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry
 from sensorgate.model.round import Round
-from sensorgate.model.row import Counts, Detail, Evidence, SensorRun, sensor_run_id
+from sensorgate.model.sensor_run import Counts, Detail, Evidence, SensorRun, sensor_run_id
 from sensorgate.model.verdict import Finding, Result
+from sensorgate.policy.types import Severity
 
 
 def moment(second):
@@ -35,7 +35,9 @@ def entry(sequence=1, execution="e", stage="code", findings=0, actor=None):
     """Its findings hardly compress, so that a few thousand outgrow an item."""
     messages = (hashlib.shake_128(f"{actor} {n}".encode()).hexdigest(64) for n in range(findings))
     changes = tuple(
-        Change(finding_id=f"f-{text[:12]}", event=Happening.RAISED, sensor_id="lint", finding=Finding(message=text))
+        FindingEvent(
+            finding_id=f"f-{text[:12]}", event=FindingEventKind.RAISED, sensor_id="lint", finding=Finding(message=text)
+        )
         for text in messages
     )
     return JournalEntry(

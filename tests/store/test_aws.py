@@ -11,16 +11,16 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
-from kit import PROJECT
-from sensorgate.model.compose import compose
-from sensorgate.model.errors import EngineError, UsageError
-from sensorgate.model.policy import Scope, Sensor
-from sensorgate.model.row import Proof, RunFilter
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
+from sensorgate.model.sensor_run import Proof, RunFilter
 from sensorgate.model.verdict import Finding, Result, Verdict
-from sensorgate.model.work import Check, Job, Outcome, SensorPlan
+from sensorgate.policy.types import Scope, Sensor
+from sensorgate.results.build_row import build_row
 from sensorgate.store.aws import listing, stack
 from sensorgate.store.aws.store import AwsStore
 from store.samples import closed, draft, entry, moment, pages, row
+from support.kit import PROJECT
 
 DAY = 86_400
 
@@ -64,7 +64,7 @@ def test_the_worst_row_round_and_entry_fit_dynamodbs_limits(aws_store, dynamodb)
     sensors = tuple(f"{n:0200}" for n in range(200))
     opened = aws_store.open_round(draft(name, name, name, sensors=sensors, notices=(noise[:2_000],) * 20))
     texts = tuple(f"{n}{noise}" for n in range(120))
-    check = Check(
+    check = JobResult(
         verdict=Verdict(Result.FAIL, findings=tuple(Finding(message=t, file=t, rule=t) for t in texts), notices=texts),
         command=texts,
         tool_version=noise,
@@ -72,7 +72,7 @@ def test_the_worst_row_round_and_entry_fit_dynamodbs_limits(aws_store, dynamodb)
     )
     job = Job(index=0, folder="", files=tuple(f"{n}{noise[:100]}" for n in range(500)))
     plan = SensorPlan(sensor=Sensor(id=name, command=("x",), scope=Scope.FILE), jobs=(job,), matched=500)
-    worst, _ = compose(opened, plan, [Outcome(checks={0: check}, modified=texts)], [], moment(0))
+    worst, _ = build_row(opened, plan, [ShardResult(checks={0: check}, modified=texts)], [], moment(0))
     aws_store.put_rows([worst])
     assert aws_store.close_round(closed(opened), entry(1, name, name, findings=12_000))
 

@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
+from sensorgate.basics.errors import UsageError
 from sensorgate.model import gate
-from sensorgate.model.errors import UsageError
-from sensorgate.model.row import RunFilter
+from sensorgate.model.sensor_run import RunFilter
 from sensorgate.model.verdict import Result
 from sensorgate.store import keys
 from store.samples import closed, draft, entry, moment, pages, row

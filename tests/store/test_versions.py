@@ -11,8 +11,8 @@ from contextlib import closing
 
 import pytest
 
-from kit import PROJECT
-from sensorgate.model.value import digest
+from sensorgate.basics.serialization import digest
+from support.kit import PROJECT
 
 FIXTURES = PROJECT / "tests/fixtures/v1"
 ANSWERS = json.loads((FIXTURES / "state-answers.json").read_text())

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from kit import FIND_BAD
+from support.kit import FIND_BAD
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from kit import FIND_BAD
+from support.kit import FIND_BAD
 
 
 @pytest.fixture

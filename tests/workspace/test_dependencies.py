@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from sensorgate.model.capture import Capture
+from sensorgate.model.tree_state import TreeState
 from sensorgate.workspace.dependencies import discover
-from sensorgate.workspace.site import Site
+from sensorgate.workspace.tree import Tree
 
 
 def package(folder, *needs, **more):
@@ -14,8 +14,8 @@ def package(folder, *needs, **more):
 
 def stated(ws, files):
     ws.write(files)
-    capture = Capture(files=dict.fromkeys(files, "100644 0"), tree_digest="", changed=())
-    return discover(Site(ws.root, capture, lambda _: iter(())))
+    state = TreeState(files=dict.fromkeys(files, "100644 0"), tree_digest="", changed=())
+    return discover(Tree(ws.root, state, lambda _: iter(())))
 
 
 def ran(ws, base, change, config="package.json", **keys):

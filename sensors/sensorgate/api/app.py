@@ -11,10 +11,10 @@ from aws_lambda_powertools.event_handler.exceptions import ServiceError
 from sensorgate.api import openapi, requests, size
 from sensorgate.api.problem import Problem
 from sensorgate.api.proof import Signer
-from sensorgate.api.routes import ROUTES, Call, Route
-from sensorgate.model.errors import EngineError, UsageError
-from sensorgate.model.text import head, plain
-from sensorgate.model.value import to_json
+from sensorgate.api.routes import ROUTES, ApiRequest, Route
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.basics.serialization import to_json
+from sensorgate.basics.text import head, plain
 from sensorgate.store.protocol import Store
 
 _PARAMETER = re.compile(r"\{(\w+)\}")
@@ -43,7 +43,7 @@ def _endpoint(
             sent = event.body or ""
             content = b64decode(sent) if event.is_base64_encoded else sent.encode(errors="replace")
             given["body"] = requests.body(types["body"], content)
-        call = Call(store, sign, event.headers, event.request_context.authorizer.iam.user_arn)
+        call = ApiRequest(store, sign, event.headers, event.request_context.authorizer.iam.user_arn)
         answer = route.answer(call, **given)
         return answer if isinstance(answer, Response) else _json(answer)
 

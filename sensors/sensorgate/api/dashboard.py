@@ -9,12 +9,12 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
 from sensorgate.api import requests, views
 from sensorgate.api.problem import Problem
-from sensorgate.model.errors import EngineError, NotFoundError, UsageError
-from sensorgate.model.row import RunSummary
+from sensorgate.basics.errors import EngineError, NotFoundError, UsageError
+from sensorgate.basics.serialization import Value
+from sensorgate.model.sensor_run import RunSummary
 from sensorgate.model.stats import SensorStats, stats
-from sensorgate.model.value import Value
 from sensorgate.render.html import pages
-from sensorgate.steps import decisions, query
+from sensorgate.steps import query, waivers
 from sensorgate.store.protocol import Store
 
 Page = Callable[[Store, Any], str]
@@ -67,7 +67,7 @@ def _execution(store: Store, asked: requests.OfExecution) -> str:
 
 
 def _findings(store: Store, asked: requests.FindingsQuery) -> str:
-    ledger = decisions.findings(store, asked.execution_id, asked.stage)
+    ledger = waivers.findings(store, asked.execution_id, asked.stage)
     return _served("findings", asked=asked, page=views.findings_page(ledger, asked, asked.limit))
 
 

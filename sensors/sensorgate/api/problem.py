@@ -3,9 +3,9 @@
 from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.exceptions import ServiceError
 
-from sensorgate.model.errors import NotFoundError, UsageError
-from sensorgate.model.text import plain
-from sensorgate.model.value import Value, to_json
+from sensorgate.basics.errors import NotFoundError, UsageError
+from sensorgate.basics.serialization import Value, to_json
+from sensorgate.basics.text import plain
 
 
 class Problem(Value, frozen=True):

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from aws_lambda_powertools.event_handler import Response
 
-from sensorgate.model.errors import NotFoundError
-from sensorgate.model.row import SensorRun
+from sensorgate.basics.errors import NotFoundError
+from sensorgate.model.sensor_run import SensorRun
 from sensorgate.render.html.media import DOWNLOAD, SVG, media_type
 from sensorgate.store import keys
 from sensorgate.store.protocol import Store

@@ -7,12 +7,12 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from sensorgate.model.errors import UsageError
-from sensorgate.model.names import NAME_PATTERN, unknown
-from sensorgate.model.text import clean, head
-from sensorgate.model.value import Value
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.names import NAME_PATTERN, unknown
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import clean, head
 from sensorgate.model.verdict import Result, Status
-from sensorgate.steps.decisions import REASON_CHARS, REFERENCE_CHARS
+from sensorgate.steps.waivers import REASON_CHARS, REFERENCE_CHARS
 from sensorgate.store.protocol import DEFAULT_LIMIT, LARGEST_LIMIT
 
 V = TypeVar("V", bound=Value)

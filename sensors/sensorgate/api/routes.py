@@ -9,17 +9,17 @@ from aws_lambda_powertools.event_handler.exceptions import ForbiddenError
 from msgspec.structs import replace
 
 from sensorgate.api import proof, requests, size, views
+from sensorgate.basics.serialization import Page
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Disclosure, Execution, Report
-from sensorgate.model.row import RunFilter, SensorRun
+from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.model.stats import SensorStats, stats
-from sensorgate.model.value import Page
-from sensorgate.steps import decisions, query
+from sensorgate.steps import query, waivers
 from sensorgate.store.protocol import Store
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiRequest:
     """What a route may use besides its parameters."""
 
     store: Store
@@ -42,29 +42,29 @@ class Route:
     method: str
     path: str
     answer: Callable[..., object]
-    """Takes a `Call`, then `asked` (the path and query parameters), then `body` if it has one."""
+    """Takes a `ApiRequest`, then `asked` (the path and query parameters), then `body` if it has one."""
 
     @property
     def types(self) -> dict[str, Any]:
         return get_type_hints(self.answer)
 
 
-def list_executions(call: Call, asked: requests.Paged) -> Page[Execution]:
+def list_executions(call: ApiRequest, asked: requests.Paged) -> Page[Execution]:
     """Executions, newest first."""
     return call.store.executions(asked.limit, asked.cursor)
 
 
-def get_execution(call: Call, asked: requests.OfExecution) -> views.ExecutionStages:
+def get_execution(call: ApiRequest, asked: requests.OfExecution) -> views.ExecutionStages:
     """An execution, with where each of its stages stands."""
     return views.execution(call.store, asked.execution_id)
 
 
-def get_stage(call: Call, asked: requests.OfStage) -> Report:
+def get_stage(call: ApiRequest, asked: requests.OfStage) -> Report:
     """A stage's latest round, as `sensorgate run` prints it."""
     return size.fitted_report(query.latest_report(call.store, asked.execution_id, asked.stage))
 
 
-def list_sensor_runs(call: Call, asked: requests.RunsQuery) -> Page[SensorRun]:
+def list_sensor_runs(call: ApiRequest, asked: requests.RunsQuery) -> Page[SensorRun]:
     """An execution's sensor runs, newest first."""
     where = RunFilter(
         execution_id=asked.execution_id, stage=asked.stage, sensor_id=asked.sensor, result=asked.result or None
@@ -76,25 +76,25 @@ def list_sensor_runs(call: Call, asked: requests.RunsQuery) -> Page[SensorRun]:
     return page
 
 
-def get_sensor_run(call: Call, asked: requests.OfRun) -> SensorRun:
+def get_sensor_run(call: ApiRequest, asked: requests.OfRun) -> SensorRun:
     """One sensor run."""
     return query.sensor_run(call.store, asked.sensor_run_id, full=asked.full)
 
 
-def get_proof(call: Call, asked: requests.OfProof) -> Response[bytes]:
+def get_proof(call: ApiRequest, asked: requests.OfProof) -> Response[bytes]:
     """A file that a sensor run lists in `evidence.proof`."""
     row = query.sensor_run(call.store, asked.sensor_run_id)
     return proof.respond(call.store, row, asked.sha256, call.sign, call.headers.get("range", ""))
 
 
-def get_sensor_stats(call: Call, asked: requests.OfSensor) -> SensorStats:
+def get_sensor_stats(call: ApiRequest, asked: requests.OfSensor) -> SensorStats:
     """Results, reasons and durations over a sensor's recent runs, and whether it has gone inert."""
     return stats(views.recent_runs(call.store, asked.sensor_id, asked.limit))
 
 
-def list_findings(call: Call, asked: requests.FindingsQuery) -> Page[LedgerFinding]:
+def list_findings(call: ApiRequest, asked: requests.FindingsQuery) -> Page[LedgerFinding]:
     """An execution's ledger of findings, newest first."""
-    ledger = decisions.findings(call.store, asked.execution_id, asked.stage)
+    ledger = waivers.findings(call.store, asked.execution_id, asked.stage)
 
     def fetch(limit: int) -> Page[LedgerFinding]:
         page = views.findings_page(ledger, asked, limit)
@@ -103,17 +103,17 @@ def list_findings(call: Call, asked: requests.FindingsQuery) -> Page[LedgerFindi
     return size.fitted_page(fetch, asked.limit)
 
 
-def decide_finding(call: Call, asked: requests.OfFinding, body: requests.Decision) -> LedgerFinding:
+def decide_finding(call: ApiRequest, asked: requests.OfFinding, body: requests.Decision) -> LedgerFinding:
     """Waive, defer or split a finding. It stops gating from the next round."""
-    decided = decisions.decide_finding(
+    decided = waivers.decide_finding(
         call.store, asked.execution_id, asked.finding_id, body.status, call.actor, body.reason, body.reference
     )
     return size.fitted_finding(decided)
 
 
-def authorize_round(call: Call, asked: requests.OfStage, body: requests.Authorization) -> Disclosure:
+def authorize_round(call: ApiRequest, asked: requests.OfStage, body: requests.Authorization) -> Disclosure:
     """Allow a stage one round past its cap."""
-    return decisions.authorize(call.store, asked.execution_id, asked.stage, call.actor, body.reason)
+    return waivers.authorize(call.store, asked.execution_id, asked.stage, call.actor, body.reason)
 
 
 ROUTES = (

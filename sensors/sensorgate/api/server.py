@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from sensorgate.api.problem import Problem
-from sensorgate.model.value import to_json
+from sensorgate.basics.serialization import to_json
 
 Event = dict[str, Any]
 Handler = Callable[[Event, Any], Mapping[str, Any]]

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from sensorgate.basics.serialization import Page, to_json
+from sensorgate.basics.text import count, head
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Report
-from sensorgate.model.row import SensorRun
-from sensorgate.model.text import count, head
-from sensorgate.model.value import Page, to_json
+from sensorgate.model.sensor_run import SensorRun
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ from itertools import groupby
 from typing import Literal
 
 from sensorgate.api.requests import FindingsQuery
-from sensorgate.model.errors import NotFoundError, UsageError
+from sensorgate.basics.errors import NotFoundError, UsageError
+from sensorgate.basics.serialization import Page, Value
 from sensorgate.model.gate import Gate
 from sensorgate.model.ledger import LedgerFinding, fold
 from sensorgate.model.round import Round, disclosed, report
-from sensorgate.model.row import RunFilter, RunSummary
-from sensorgate.model.value import Page, Value
+from sensorgate.model.sensor_run import RunFilter, RunSummary
 from sensorgate.model.verdict import Result
 from sensorgate.render.html.story import Story
 from sensorgate.steps import query

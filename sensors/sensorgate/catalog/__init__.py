@@ -4,19 +4,16 @@
 module imports a slow library only inside the function that needs it.
 """
 
-import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sensorgate.model.cache import Reads
-from sensorgate.model.declaration import Preset
 from sensorgate.model.verdict import Verdict
+from sensorgate.policy.schema import Preset, Reads
 
 if TYPE_CHECKING:
-    from sensorgate.execution.call import Call
-    from sensorgate.workspace.site import Site
+    from sensorgate.execution.job_context import JobContext
+    from sensorgate.workspace.tree import Tree
 
 
 __all__ = ["CATALOG", "Builtin", "Reads", "outdated_builds"]
@@ -24,7 +21,7 @@ __all__ = ["CATALOG", "Builtin", "Reads", "outdated_builds"]
 
 class Builtin(Preset, frozen=True, kw_only=True):
     summary: str
-    check: Callable[["Call"], Verdict]
+    check: Callable[["JobContext"], Verdict]
     """A finding's file is as a tool prints it: absolute, or relative to the job's folder."""
     reads: Reads = Reads.TREE
     also_reads: tuple[str, ...] = ()
@@ -33,31 +30,42 @@ class Builtin(Preset, frozen=True, kw_only=True):
     """The program that it needs, which must answer `--version`."""
 
 
-def outdated_builds(site: "Site") -> tuple[str, ...]:
+def outdated_builds(tree: "Tree") -> tuple[str, ...]:
     """The folders of build output that a built-in would find older than the change."""
-    from sensorgate.catalog import _node_builds
+    from sensorgate.catalog.javascript.builds import outdated
 
-    return tuple(_node_builds.outdated(site))
+    return tuple(outdated(tree))
 
 
-@cache
-def _names() -> list[str]:
-    files = sorted(os.listdir(__path__[0]))
-    return [file[:-3].replace("_", "-") for file in files if file.endswith(".py") and file[0] != "_"]
+_MODULES = {
+    "browser": "browser",
+    "cfn-lint": "cfn_lint",
+    "eslint": "javascript.eslint",
+    "integrity": "integrity",
+    "mypy": "python.mypy",
+    "node-test": "javascript.node_test",
+    "oxlint": "javascript.oxlint",
+    "pytest": "python.pytest",
+    "required-sections": "documents.required_sections",
+    "ruff": "python.ruff",
+    "ruff-format": "python.ruff_format",
+    "shellcheck": "shellcheck",
+    "tsc": "javascript.tsc",
+    "upstream-coverage": "documents.upstream_coverage",
+    "vitest": "javascript.vitest",
+}
 
 
 class _Catalog(Mapping[str, Builtin]):
     def __getitem__(self, name: str) -> Builtin:
-        if name not in _names():
-            raise KeyError(name)
-        builtin: Builtin = import_module(f"{__name__}.{name.replace('-', '_')}").BUILTIN
+        builtin: Builtin = import_module(f"{__name__}.{_MODULES[name]}").BUILTIN
         return builtin
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_names())
+        return iter(_MODULES)
 
     def __len__(self) -> int:
-        return len(_names())
+        return len(_MODULES)
 
 
 CATALOG: Mapping[str, Builtin] = _Catalog()

@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from sensorgate.catalog import Builtin, Reads, _files, _options, _python
-from sensorgate.model import command, paths, text
+from sensorgate.basics import paths, text
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog.python.common import NO_BYTECODE, is_absent, not_installed, third_party
+from sensorgate.catalog.support.files import all_skipped, hide_a_change, opening, with_skipped
+from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Finding, Reason, Unreadable, Verdict, by_findings, undecided
+from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.call import Call, Finished
+    from sensorgate.execution.job_context import Finished, JobContext
 
 # The exit code is these, or-ed together. 1 is a broken tool.
 _EXIT_BITS = {"Error": 2, "Warning": 4, "Informational": 8}
@@ -48,35 +52,35 @@ class _Match(msgspec.Struct, rename="pascal"):
     location: _Location
 
 
-def check(call: "Call") -> Verdict:
-    templates = _templates(call)
-    skipped = dict.fromkeys(set(call.job.files).difference(templates), "not a CloudFormation template")
+def check(context: "JobContext") -> Verdict:
+    templates = _templates(context)
+    skipped = dict.fromkeys(set(context.job.files).difference(templates), "not a CloudFormation template")
     if not templates:
-        return _files.all_skipped(skipped)
+        return all_skipped(skipped)
     # It reads each argument as a glob, and only its log says which templates its config left in.
-    own = _options.without(call.sensor.command, valued=("-f", "--format", "--output-file"))
+    own = without(context.sensor.command, valued=("-f", "--format", "--output-file"))
     argv = command.with_flags(own, ("--format=json", "--output-file={report}", "--info"))
-    done = call.run(argv, files=[_literal(call, path) for path in templates], env=_python.NO_BYTECODE)
-    matches = _matches(call)
+    done = context.run(argv, files=[_literal(context, path) for path in templates], env=NO_BYTECODE)
+    matches = _matches(context)
     if matches is None or done.code & 1:
-        return _broken(call, done)
+        return _broken(context, done)
     if faults := [match.message for match in matches if match.rule.id in _TOOL_FAULTS]:
         return undecided(Reason.SCRIPT_ERROR, "\n".join(faults))
 
     # With every template ignored it lints its empty stdin, and calls that file None.
     named = [match for match in matches if match.filename]
     log = done.errors().decode(errors="replace")
-    seen = {call.locate(file) for file in (*_SCANNED.findall(log), *(match.filename or "" for match in named))}
-    seen.discard(call.locate("None"))
+    seen = {context.locate(file) for file in (*_SCANNED.findall(log), *(match.filename or "" for match in named))}
+    seen.discard(context.locate("None"))
     if not (seen or matches):
         return undecided(Reason.NO_VERDICT, "cfn-lint did not report which templates it read")
     skipped |= {path: "ignored by cfn-lint's configuration" for path in templates if text.clean(path) not in seen}
     if not seen:
-        return _files.all_skipped(skipped)
-    return _files.with_skipped(call, _verdict(call, matches, done.code), skipped)
+        return all_skipped(skipped)
+    return with_skipped(context, _verdict(context, matches, done.code), skipped)
 
 
-def _verdict(call: "Call", matches: list[_Match], code: int) -> Verdict:
+def _verdict(context: "JobContext", matches: list[_Match], code: int) -> Verdict:
     """A policy lets a level pass with `--non-zero-exit-code`, and the exit code shows which."""
     failing = [match for match in matches if code & _EXIT_BITS.get(match.level, code)]
     if code and not failing:
@@ -94,39 +98,39 @@ def _verdict(call: "Call", matches: list[_Match], code: int) -> Verdict:
     allowed = len(matches) - len(failing)
     return replace(
         verdict,
-        complete=not _files.hide_a_change(call, verdict.findings, _STOPS_EARLY),
+        complete=not hide_a_change(context, verdict.findings, _STOPS_EARLY),
         notices=(f"--non-zero-exit-code lets {text.count(allowed, 'finding')} pass",) if allowed else (),
     )
 
 
-def _matches(call: "Call") -> list[_Match] | None:
-    written = call.read_report()
+def _matches(context: "JobContext") -> list[_Match] | None:
+    written = context.read_report()
     try:
         return None if isinstance(written, Unreadable) else msgspec.json.decode(written, type=list[_Match])
     except msgspec.DecodeError:
         return None
 
 
-def _broken(call: "Call", done: "Finished") -> Verdict:
-    if _python.is_absent("cfnlint", done):
+def _broken(context: "JobContext", done: "Finished") -> Verdict:
+    if is_absent("cfnlint", done):
         return undecided(Reason.TOOL_UNAVAILABLE)
     wanted = _NO_MODULE.findall(done.stderr.tail + done.stdout.tail)
-    if missing := _python.third_party(wanted, call.site.capture, call.job.folder):
-        return undecided(Reason.MISSING_DEPENDENCY, _python.not_installed(missing))
+    if missing := third_party(wanted, context.tree.state, context.job.folder):
+        return undecided(Reason.MISSING_DEPENDENCY, not_installed(missing))
     return undecided(Reason.SCRIPT_ERROR if done.code else Reason.NO_VERDICT)
 
 
-def _literal(call: "Call", path: str) -> str:
-    return paths.join(call.job.folder, glob.escape(paths.relative(path, call.job.folder)))
+def _literal(context: "JobContext", path: str) -> str:
+    return paths.join(context.job.folder, glob.escape(paths.relative(path, context.job.folder)))
 
 
-def _templates(call: "Call") -> list[str]:
+def _templates(context: "JobContext") -> list[str]:
     """A file that was a template at the base still counts, so that an edit cannot break one out of the check."""
-    found = {path for path in call.job.files if _is_template(_files.opening(call, path, _TEMPLATE_BYTES))}
-    base = call.site.capture.base or {}
-    if edited := [path for path in call.job.files if base.get(path) and path not in found]:
-        found.update(path for path, content in call.site.read_base(edited) if _is_template(content))
-    return [path for path in call.job.files if path in found]
+    found = {path for path in context.job.files if _is_template(opening(context, path, _TEMPLATE_BYTES))}
+    base = context.tree.state.base or {}
+    if edited := [path for path in context.job.files if base.get(path) and path not in found]:
+        found.update(path for path, content in context.tree.read_base(edited) if _is_template(content))
+    return [path for path in context.job.files if path in found]
 
 
 def _is_template(content: bytes) -> bool:

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from sensorgate.catalog import Builtin, Reads, _files, _options
-from sensorgate.model import command, paths, text
+from sensorgate.basics import paths, text
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog.support.files import all_skipped, hide_a_change, now_or_at_base, opening, shebang, with_skipped
+from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings, undecided
+from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.call import Call
+    from sensorgate.execution.job_context import JobContext
 
 _SUFFIXES = (".sh", ".bash", ".dash", ".ksh", ".bats")
 _CONFIGS = (".shellcheckrc", "shellcheckrc")
@@ -38,14 +41,14 @@ class _Report(msgspec.Struct):
     comments: list[_Comment]
 
 
-def check(call: "Call") -> Verdict:
-    skipped = {path: why for path in call.job.files if (why := _unfit(call, path))}
-    files = [path for path in call.job.files if path not in skipped]
+def check(context: "JobContext") -> Verdict:
+    skipped = {path: why for path in context.job.files if (why := _unfit(context, path))}
+    files = [path for path in context.job.files if path not in skipped]
     if not files:
-        return _files.all_skipped(skipped)
-    own = _options.without(call.sensor.command, valued=("-f", "--format"))
+        return all_skipped(skipped)
+    own = without(context.sensor.command, valued=("-f", "--format"))
     flags = ("--format=json1", "--external-sources", "--source-path=SCRIPTDIR")
-    done = call.run(command.with_flags(own, flags), files=files)
+    done = context.run(command.with_flags(own, flags), files=files)
     try:
         comments = msgspec.json.decode(done.output().decode(errors="replace"), type=_Report).comments
     except msgspec.DecodeError:
@@ -60,31 +63,31 @@ def check(call: "Call") -> Verdict:
     if broken := {finding.message for finding in findings if finding.rule == _BAD_CONFIG}:
         return undecided(Reason.SCRIPT_ERROR, "\n".join(sorted(broken)))
     foreign = {finding.file for finding in findings if finding.rule == _OTHER_SHELL}
-    skipped |= {call.locate(file or ""): "ShellCheck does not support its shell" for file in foreign}
-    verdict = _blame(call, [finding for finding in findings if finding.file not in foreign])
-    return _files.with_skipped(call, verdict, skipped)
+    skipped |= {context.locate(file or ""): "ShellCheck does not support its shell" for file in foreign}
+    verdict = _blame(context, [finding for finding in findings if finding.file not in foreign])
+    return with_skipped(context, verdict, skipped)
 
 
-def _unfit(call: "Call", path: str) -> str | None:
-    if not (path.endswith(_SUFFIXES) or _SHELL.search(_files.shebang(call, path))):
+def _unfit(context: "JobContext", path: str) -> str | None:
+    if not (path.endswith(_SUFFIXES) or _SHELL.search(shebang(context, path))):
         return "not a shell script"
-    root = call.site.root
+    root = context.tree.root
     near = (paths.join(folder, name) for folder in paths.ancestors(path) for name in _CONFIGS)
-    config = None if "--norc" in call.sensor.command else next((c for c in near if (root / c).is_file()), None)
-    if config and _OFF_IN_CONFIG.search(_files.opening(call, config)):
+    config = None if "--norc" in context.sensor.command else next((c for c in near if (root / c).is_file()), None)
+    if config and _OFF_IN_CONFIG.search(opening(context, config)):
         return f"{config} turns every check off"
-    return "it turns every check off" if _OFF_IN_SCRIPT.match(_files.opening(call, path)) else None
+    return "it turns every check off" if _OFF_IN_SCRIPT.match(opening(context, path)) else None
 
 
-def _blame(call: "Call", findings: Sequence[Finding]) -> Verdict:
+def _blame(context: "JobContext", findings: Sequence[Finding]) -> Verdict:
     sourced = {f: found[1] for f in findings if f.rule == _NOT_FOLLOWED and (found := _NO_SOURCE.match(f.message))}
-    absent = {finding: source for finding, source in sourced.items() if not _in_workspace(call, source)}
+    absent = {finding: source for finding, source in sourced.items() if not _in_workspace(context, source)}
     blind = {finding.file for finding in absent}
     defects = [f for f in findings if f not in absent and not (f.file in blind and f.rule in _KNOCK_ON_RULES)]
     if not absent:
-        return replace(by_findings(defects), complete=not _files.hide_a_change(call, defects, (_PARSE_ERROR,)))
+        return replace(by_findings(defects), complete=not hide_a_change(context, defects, (_PARSE_ERROR,)))
     cause = (
-        f"sourced, and not on this machine: {text.some(sorted(set(absent.values())))}. "
+        f"sourced, and not on this machine: {text.abbreviated_list(sorted(set(absent.values())))}. "
         "If that is as it should be, put `# shellcheck source=/dev/null` above the line"
     )
     if not defects:
@@ -92,9 +95,9 @@ def _blame(call: "Call", findings: Sequence[Finding]) -> Verdict:
     return Verdict(Result.FAIL, findings=tuple(defects), complete=False, lacks_dependency=True, notices=(cause,))
 
 
-def _in_workspace(call: "Call", source: str) -> bool:
+def _in_workspace(context: "JobContext", source: str) -> bool:
     ending = "/" + re.sub(r"^(?:\.\.?/)+", "", source)
-    return any(f"/{path}".endswith(ending) for path in _files.now_or_at_base(call.site.capture))
+    return any(f"/{path}".endswith(ending) for path in now_or_at_base(context.tree.state))
 
 
 BUILTIN = Builtin(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sensorgate.model.errors import UsageError
+from sensorgate.basics.errors import UsageError
 
 if TYPE_CHECKING:
     from sensorgate.steps.prepare import Options

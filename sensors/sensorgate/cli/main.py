@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.cli import commands
-from sensorgate.model.errors import EngineError, UsageError
 
 _USAGE, _ENGINE_FAILED = 2, 3
 _EXTRAS = {"boto3": "aws", "botocore": "aws", "pynamodb": "aws", "github": "publish", "gitlab": "publish"}
@@ -105,7 +105,7 @@ def _crashed(error: Exception, usage: int) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    from sensorgate.model.text import plain
+    from sensorgate.basics.text import plain
 
     print(f"sensorgate: {plain(message)}", file=sys.stderr)
     return code

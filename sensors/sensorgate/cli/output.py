@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
+from sensorgate.basics.serialization import to_json
 from sensorgate.model.gate import ENGINE_FAILED
 from sensorgate.model.round import Report
-from sensorgate.model.value import to_json
 from sensorgate.render.style import Style, safe
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import abbreviated_list, mask
 from sensorgate.delivery.comment import Marker
-from sensorgate.delivery.standing import Coverage
+from sensorgate.delivery.commit_status import Coverage
 from sensorgate.model.gate import Gate
 from sensorgate.model.round import Report
-from sensorgate.model.text import mask, some
-from sensorgate.model.value import Value
 from sensorgate.render import markdown
 from sensorgate.render._markup import code
 
@@ -38,9 +38,11 @@ def _caveats(covered: Coverage, commit: str, tree: str) -> str:
     elif closing.tree_digest != tree:
         caveats.append(f"**This is not a verdict on commit {commit}:** the files that were checked differ from its.")
     elif earlier := [round_.stage for round_ in covered.latest if round_.tree_digest != tree]:
-        caveats.append(f"Commit {commit} was checked by {code(closing.stage)}, another tree by {code(some(earlier))}.")
+        caveats.append(
+            f"Commit {commit} was checked by {code(closing.stage)}, another tree by {code(abbreviated_list(earlier))}."
+        )
     if covered.awaited:
-        caveats.append(f"**Still to run:** {code(some(covered.awaited))}.")
+        caveats.append(f"**Still to run:** {code(abbreviated_list(covered.awaited))}.")
     return "".join(f"> {caveat}\n\n" for caveat in caveats)
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from sensorgate.delivery.host import Comment, Host, PassingError, PullRequest
-from sensorgate.model.value import Value, to_json
+from sensorgate.basics.serialization import Value, to_json
+from sensorgate.delivery.host import Comment, Host, PullRequest, TransientError
 
 # Only at the very start: a comment that quotes another is not that comment.
 _MARKER = re.compile(r"<!-- sensorgate (\{.*\}) -->")
@@ -53,7 +53,7 @@ def keep(
         # Another publisher may have found none either.
         markers, kept = _survey(host, request, marker.name)
         if kept is None:
-            raise PassingError("the comment was posted, and is not among the request's comments")
+            raise TransientError("the comment was posted, and is not among the request's comments")
     if marker.yields_to(markers[marker.name], tip):
         return markers
     if kept.body.strip() != body().strip():

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from sensorgate.model.errors import UsageError
-from sensorgate.model.text import mask
-from sensorgate.model.value import Value
-from sensorgate.workspace.git import Repository
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import mask
+from sensorgate.workspace.git.commands import Repository
 
 
 class Kind(StrEnum):
@@ -109,8 +109,8 @@ def address(what: str, url: str, *, secure: bool = False) -> str:
 
 
 def _from_git(repository: Repository) -> Hints:
-    head = repository.ask("symbolic-ref", "--quiet", "HEAD").answer(unless=(1,)).strip()
-    remote = _REMOTE.fullmatch(repository.ask("remote", "get-url", "origin").answer(unless=(2, 128)).strip())
+    head = repository.start("symbolic-ref", "--quiet", "HEAD").output(unless=(1,)).strip()
+    remote = _REMOTE.fullmatch(repository.start("remote", "get-url", "origin").output(unless=(2, 128)).strip())
     kind = _PUBLIC_HOSTS.get(remote["host"].lower()) if remote else None
     return Hints(
         kind=kind,

@@ -8,10 +8,10 @@ from github import Auth, Github, GithubException
 from github.PullRequest import PullRequest as Pull
 from requests import RequestException
 
+from sensorgate.basics.text import head
 from sensorgate.delivery.destination import Destination
-from sensorgate.delivery.host import TIMEOUT_SECONDS, Comment, HostError, PassingError, PullRequest, Status
-from sensorgate.delivery.patience import rate_limit_wait
-from sensorgate.model.text import head
+from sensorgate.delivery.host import TIMEOUT_SECONDS, Comment, CommitStatus, HostError, PullRequest, TransientError
+from sensorgate.delivery.retry import rate_limit_wait
 
 
 @contextmanager
@@ -20,13 +20,13 @@ def _translated(*, raced: str | None = None) -> Iterator[None]:
     try:
         yield
     except RequestException as error:
-        raise PassingError(f"no answer from GitHub: {error}") from error
+        raise TransientError(f"no answer from GitHub: {error}") from error
     except GithubException as error:
         said, headers = f"GitHub answered {error.status}: {_cause(error)}", error.headers or {}
         if error.status == 429 or "retry-after" in headers or "rate limit" in said.lower():
-            raise PassingError(said, rate_limit_wait(headers)) from error
+            raise TransientError(said, rate_limit_wait(headers)) from error
         if error.status >= 500 or (raced and raced in said):
-            raise PassingError(said) from error
+            raise TransientError(said) from error
         raise HostError(said) from error
 
 
@@ -109,7 +109,7 @@ class GitHub:
         self._pulls[request.number].get_issue_comment(comment.id).delete()
 
     @_translated()
-    def set_status(self, commit: str, status: Status) -> None:
+    def set_status(self, commit: str, status: CommitStatus) -> None:
         target = self._repository.get_commit(commit)
         newest = next((each for each in target.get_statuses() if each.context == status.name), None)
         if not newest or (newest.state, newest.description) != (status.state, status.description):

@@ -11,10 +11,18 @@ from gitlab.base import RESTObject
 from gitlab.v4.objects import Project, ProjectMergeRequest
 from requests import RequestException, Response
 
+from sensorgate.basics.text import head
 from sensorgate.delivery.destination import Destination
-from sensorgate.delivery.host import TIMEOUT_SECONDS, Comment, HostError, PassingError, PullRequest, State, Status
-from sensorgate.delivery.patience import rate_limit_wait
-from sensorgate.model.text import head
+from sensorgate.delivery.host import (
+    TIMEOUT_SECONDS,
+    Comment,
+    CommitStatus,
+    HostError,
+    PullRequest,
+    State,
+    TransientError,
+)
+from sensorgate.delivery.retry import rate_limit_wait
 
 _STATES = {State.SUCCESS: "success", State.FAILURE: "failed", State.PENDING: "pending"}
 _DRAFT_PREFIX = re.compile(r"\A(?:\s*(?:draft:|\[draft\]|\(draft\)))+\s*", re.IGNORECASE)
@@ -26,17 +34,17 @@ def _translated(*, raced: int = 409) -> Iterator[None]:
     try:
         yield
     except RequestException as error:
-        raise PassingError(f"no answer from GitLab: {error}") from error
+        raise TransientError(f"no answer from GitLab: {error}") from error
     except GitlabError as error:
         status = error.response_code or 0
         said = f"GitLab answered {status or 'oddly'}: {head(str(error.error_message), 500)}"
-        raise (PassingError if status >= 500 or status == raced else HostError)(said) from error
+        raise (TransientError if status >= 500 or status == raced else HostError)(said) from error
 
 
 def _notice_rate_limit(response: Response, **_: Any) -> None:
     # Left to itself the client would sleep for as long as it is told, ten times over.
     if response.status_code == 429:
-        raise PassingError("GitLab answered 429: rate limit exceeded", rate_limit_wait(response.headers))
+        raise TransientError("GitLab answered 429: rate limit exceeded", rate_limit_wait(response.headers))
 
 
 class GitLab:
@@ -110,7 +118,7 @@ class GitLab:
         self._handle(request).notes.delete(comment.id)
 
     @_translated()
-    def set_status(self, commit: str, status: Status) -> None:
+    def set_status(self, commit: str, status: CommitStatus) -> None:
         statuses, state = self._project.commits.get(commit, lazy=True).statuses, _STATES[status.state]
         # A status is a job of the commit's newest pipeline, and one in an earlier pipeline holds nothing back.
         jobs = [each.attributes for each in statuses.list(iterator=True)]

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Protocol, runtime_checkable
 
-from sensorgate.model.value import Value
+from sensorgate.basics.serialization import Value
 
 TIMEOUT_SECONDS = 60
 
@@ -12,7 +12,7 @@ class HostError(Exception):
     """The host refused, and would refuse again."""
 
 
-class PassingError(HostError):
+class TransientError(HostError):
     """Worth another try. The host may have done what was asked, so that try must look before it writes."""
 
     def __init__(self, message: str, wait: float = 0) -> None:
@@ -26,7 +26,7 @@ class State(StrEnum):
     PENDING = "pending"
 
 
-class Status(Value, frozen=True):
+class CommitStatus(Value, frozen=True):
     name: str
     state: State
     description: str
@@ -60,7 +60,7 @@ class Host(Protocol):
         """Open or not, from this repository's own branch, never a fork's of the same name."""
 
     def open(self, branch: str, into: str, title: str, description: str, *, draft: bool) -> PullRequest:
-        """A `PassingError` if one is open already."""
+        """A `TransientError` if one is open already."""
 
     def set_draft(self, request: PullRequest, draft: bool) -> None: ...
 
@@ -70,12 +70,12 @@ class Host(Protocol):
     def add_comment(self, request: PullRequest, body: str) -> None: ...
 
     def edit_comment(self, request: PullRequest, comment: Comment, body: str) -> None:
-        """A `PassingError` if it is gone."""
+        """A `TransientError` if it is gone."""
 
     def delete_comment(self, request: PullRequest, comment: Comment) -> None:
-        """A `PassingError` if it is gone."""
+        """A `TransientError` if it is gone."""
 
-    def set_status(self, commit: str, status: Status) -> None:
+    def set_status(self, commit: str, status: CommitStatus) -> None:
         """Writes nothing if the commit has that status already."""
 
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from sensorgate.basics import paths
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value, digest, from_json, to_json
+from sensorgate.basics.text import mask, plain
 from sensorgate.delivery.destination import Destination
 from sensorgate.delivery.host import HostError, TakesUploads
-from sensorgate.delivery.patience import Patience
-from sensorgate.model import paths
-from sensorgate.model.errors import EngineError
-from sensorgate.model.row import Proof, SensorRun
-from sensorgate.model.text import mask, plain
-from sensorgate.model.value import Value, digest, from_json, to_json
+from sensorgate.delivery.retry import RetryBudget
+from sensorgate.model.sensor_run import Proof, SensorRun
 from sensorgate.store import keys
 from sensorgate.store.protocol import Store
 
@@ -36,7 +36,7 @@ class Uploads:
         store: Store,
         execution_id: str,
         secrets: Sequence[str],
-        patiently: Patience,
+        patiently: RetryBudget,
     ) -> None:
         self._host, self._where, self._store = host, where, store
         self._execution_id, self._secrets = execution_id, secrets

@@ -7,15 +7,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value, digest
+from sensorgate.basics.text import head, mask
 from sensorgate.delivery import body, comment, proof
 from sensorgate.delivery.comment import Marker
+from sensorgate.delivery.commit_status import Coverage, judge
 from sensorgate.delivery.destination import Destination
-from sensorgate.delivery.host import Host, HostError, PullRequest, State, Status, TakesUploads
-from sensorgate.delivery.patience import Patience
-from sensorgate.delivery.standing import Coverage, judge
-from sensorgate.model.errors import EngineError
-from sensorgate.model.text import head, mask
-from sensorgate.model.value import Value, digest
+from sensorgate.delivery.host import CommitStatus, Host, HostError, PullRequest, State, TakesUploads
+from sensorgate.delivery.retry import RetryBudget
 from sensorgate.render._markup import code
 from sensorgate.render.markdown import ProofLink
 from sensorgate.steps import query
@@ -44,7 +44,7 @@ class Publication(Value, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     execution_id: str
     commit: str | None = None
-    status: Status | None = None
+    status: CommitStatus | None = None
     url: str | None = None
     draft: bool | None = None
     notices: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ def publish(
     host: Host, store: Store, order: Order, covered: Coverage, read_again: Callable[[], Coverage | None]
 ) -> Publication:
     """No host can make a write conditional, so whoever wrote reads the store again, and mends what it overwrote."""
-    patiently = Patience()
+    patiently = RetryBudget()
     for _ in range(_PASSES):
         publication = _Pass(host, store, order, covered, patiently).run()
         now = read_again()
@@ -66,7 +66,7 @@ def publish(
 
 
 class _Pass:
-    def __init__(self, host: Host, store: Store, order: Order, covered: Coverage, patiently: Patience) -> None:
+    def __init__(self, host: Host, store: Store, order: Order, covered: Coverage, patiently: RetryBudget) -> None:
         self._host, self._store, self._order, self._covered, self._patiently = host, store, order, covered, patiently
         self._where = order.destination
         self._notices: list[str] = []
@@ -74,7 +74,7 @@ class _Pass:
         # Never masked: branch rules and other publishers look for it, and a test database's password is often `test`.
         name = f"{order.name}/{covered.stage}" if covered.stage else order.name
         state, why = judge(covered, order.tree)
-        self._status = Status(name, state, head(self._masked(why), _DESCRIPTION_CHARACTERS))
+        self._status = CommitStatus(name, state, head(self._masked(why), _DESCRIPTION_CHARACTERS))
         self._marker = Marker(
             name=name,
             execution=digest(order.execution_id)[:16],

@@ -1,7 +1,7 @@
 """A commit's tree as a round would have seen it, had it been checked out."""
 
-from sensorgate.model.capture import GITLINK, Entry, mode, object_id, tree_digest
-from sensorgate.workspace.git import Repository, holds_repository
+from sensorgate.model.tree_state import GITLINK, Entry, mode, object_id, tree_digest
+from sensorgate.workspace.git.commands import Repository, holds_repository
 
 
 def digest_of(repository: Repository, commit: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from sensorgate.model.policy import Sensor
+from sensorgate.policy.types import Sensor
 
 _ALLOWED = frozenset(
     "PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TMPDIR TMP TEMP CI VIRTUAL_ENV CONDA_PREFIX LD_LIBRARY_PATH "

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+from sensorgate.basics.serialization import Value
 from sensorgate.execution.stream import Stream
-from sensorgate.model.value import Value
 
 LINEAGE = "SENSORGATE_LINEAGE"
 """Marks a command's descendants, so that one which leaves the process group can still be found."""

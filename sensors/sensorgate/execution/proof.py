@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sensorgate.basics import text
 from sensorgate.execution.scratch import Scratch
-from sensorgate.model import text
-from sensorgate.model.row import Proof
-from sensorgate.state import write_whole
+from sensorgate.model.sensor_run import Proof
+from sensorgate.system.state import write_whole
 
 _MIB = 1024 * 1024
 FILE_BYTES = 32 * _MIB
@@ -48,7 +48,7 @@ def collect(folder: Path, scratch: Scratch, secrets: Sequence[str] = ()) -> tupl
             room -= len(content)
             if content != written:
                 remarks["secrets were masked in proof"].append(name)
-    return tuple(kept), tuple(f"{remark}: {text.some(names)}" for remark, names in remarks.items())
+    return tuple(kept), tuple(f"{remark}: {text.abbreviated_list(names)}" for remark, names in remarks.items())
 
 
 def _entries(folder: Path) -> Iterator[Path]:

@@ -5,8 +5,8 @@ import shutil
 from itertools import count
 from pathlib import Path
 
-from sensorgate.model.errors import EngineError
-from sensorgate.state import make_folder
+from sensorgate.basics.errors import EngineError
+from sensorgate.system.state import make_folder
 
 
 class Scratch:
@@ -15,7 +15,7 @@ class Scratch:
         self.folder = folder.parent.resolve() / folder.name
         self._numbers = count()
 
-    def for_call(self) -> Path:
+    def for_job(self) -> Path:
         """A fresh folder for one call's `report`, `proof/`, `context.json` and `tmp/`. Anything else is a stray."""
         return make_folder(self.folder / "calls" / str(next(self._numbers)))
 

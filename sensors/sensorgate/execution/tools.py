@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from sensorgate.model import paths
+from sensorgate.basics import paths
 
 PROJECT_BINS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
@@ -13,7 +13,7 @@ def find(name: str, root: Path, folder: str, search_path: str | None) -> str | N
     """The project's own copy, from `folder` up to the root, before the one on PATH."""
     if "/" in name:
         return shutil.which(root / folder / name) and os.path.abspath(root / folder / name)
-    near = [f"{root / place / bins}" for place in paths.ancestors(f"{folder}/.") for bins in PROJECT_BINS]
+    near = [f"{root / place / bins}" for place in paths.self_and_ancestors(folder) for bins in PROJECT_BINS]
     found = shutil.which(name, path=os.pathsep.join([*near, search_path or os.defpath]))
     return found and os.path.abspath(found)
 

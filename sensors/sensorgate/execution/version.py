@@ -4,38 +4,38 @@ import os
 import re
 from contextlib import suppress
 
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import digest
 from sensorgate.execution import tools
-from sensorgate.execution.call import Call, HaltError
-from sensorgate.model import paths
-from sensorgate.model.value import digest
-from sensorgate.state import write_whole
+from sensorgate.execution.job_context import EarlyVerdict, JobContext
+from sensorgate.system.state import write_whole
 
 _VERSION = re.compile(r"\d+(?:\.\d+)+[\w.+-]*")
 
 
-def of(call: Call, tool: str) -> str | None:
+def of(context: JobContext, tool: str) -> str | None:
     """None unless the call ran that very program: a wrapper may have picked another."""
-    program = call.command[0] if call.command else ""
+    program = context.command[0] if context.command else ""
     if paths.name(program) != tool or not os.path.isabs(program):
         return None
-    return call.bench.once(("version", program), lambda: _remembered(call, tool, program))
+    return context.round.once(("version", program), lambda: _remembered(context, tool, program))
 
 
-def _remembered(call: Call, tool: str, program: str) -> str | None:
-    if call.bench.tool_caches is None or tools.is_shim(program):
-        return _asked(call, tool, program)
-    file = call.bench.tool_caches / "versions" / digest(tools.identity(program))[:32]
+def _remembered(context: JobContext, tool: str, program: str) -> str | None:
+    if context.round.tool_caches is None or tools.is_shim(program):
+        return _asked(context, tool, program)
+    file = context.round.tool_caches / "versions" / digest(tools.identity(program))[:32]
     with suppress(FileNotFoundError):
         return file.read_text(errors="replace")
-    if version := _asked(call, tool, program):
+    if version := _asked(context, tool, program):
         write_whole(file, version.encode(), durable=False)
     return version
 
 
-def _asked(call: Call, tool: str, program: str) -> str | None:
+def _asked(context: JobContext, tool: str, program: str) -> str | None:
     try:
-        done = call.as_sensor(call.sensor).run([program, "--version"])
-    except HaltError:
+        done = context.as_sensor(context.sensor).run([program, "--version"])
+    except EarlyVerdict:
         return None
     found = _VERSION.search(done.stdout.tail + done.stderr.tail)
     return f"{tool} {found[0]}" if found and done.code == 0 else None

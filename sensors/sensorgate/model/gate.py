@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from sensorgate.model.policy import Severity
-from sensorgate.model.row import SensorRun
-from sensorgate.model.value import Value
+from sensorgate.basics.serialization import Value
+from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import Result
+from sensorgate.policy.types import Severity
 
 
 class Action(StrEnum):
@@ -16,7 +16,7 @@ class Action(StrEnum):
     ESCALATE = "escalate"
 
 
-class Course(StrEnum):
+class GateOutcome(StrEnum):
     CONTINUE = "continue"
     CONVERGED = "converged"
     DIVERGING = "diverging"
@@ -30,7 +30,7 @@ UNCAPPED_ROUNDS = 5
 
 
 class Gate(Value, frozen=True):
-    outcome: Course
+    outcome: GateOutcome
     action: Action
     reason: str
 
@@ -39,25 +39,25 @@ class Gate(Value, frozen=True):
         return EXIT_CODES[self.action]
 
 
-DISABLED = Gate(Course.CAPPED, Action.ADVANCE, "disabled")
-CAP_SPENT = Gate(Course.CAPPED, Action.ESCALATE, "cap-spent")
-STUCK = Gate(Course.CAPPED, Action.ESCALATE, "stuck")
-WORKSPACE_MODIFIED = Gate(Course.CONTINUE, Action.RETRY, "workspace-modified")
-REVIEWER_UNAVAILABLE = Gate(Course.CAPPED, Action.ESCALATE, "reviewer-unavailable")
-RETURN_TO_PLAN = Gate(Course.DIVERGING, Action.ESCALATE, "return-to-plan")
-REOPENED_TWICE = Gate(Course.DIVERGING, Action.ESCALATE, "reopened-twice")
-FINDINGS_REMAIN = Gate(Course.CAPPED, Action.ESCALATE, "findings-remain")
-COUNT_RISING = Gate(Course.DIVERGING, Action.ESCALATE, "count-rising")
-BLOCKING_FAILURE = Gate(Course.CONTINUE, Action.FIX, "blocking-failure")
-UNDECIDED = Gate(Course.CONTINUE, Action.RETRY, "undecided")
-CLEAN = Gate(Course.CONVERGED, Action.ADVANCE, "clean")
-EMPTY_ROUND = Gate(Course.CONVERGED, Action.ADVANCE, "empty-round")
-TWO_CLEAN_ROUNDS = Gate(Course.CONVERGED, Action.ADVANCE, "two-clean-rounds")
-CLEAN_AT_CAP = Gate(Course.CAPPED, Action.ADVANCE, "clean-at-cap")
-CONFIRMATION_OWED = Gate(Course.CONTINUE, Action.RETRY, "confirmation-owed")
-ENGINE_FAILED = Gate(Course.CONTINUE, Action.RETRY, "engine-failed")
-PRODUCER_FAILED = Gate(Course.CONTINUE, Action.RETRY, "producer-failed")
-BUDGET_SPENT = Gate(Course.CAPPED, Action.RETRY, "budget-spent")
+DISABLED = Gate(GateOutcome.CAPPED, Action.ADVANCE, "disabled")
+CAP_SPENT = Gate(GateOutcome.CAPPED, Action.ESCALATE, "cap-spent")
+STUCK = Gate(GateOutcome.CAPPED, Action.ESCALATE, "stuck")
+WORKSPACE_MODIFIED = Gate(GateOutcome.CONTINUE, Action.RETRY, "workspace-modified")
+REVIEWER_UNAVAILABLE = Gate(GateOutcome.CAPPED, Action.ESCALATE, "reviewer-unavailable")
+RETURN_TO_PLAN = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "return-to-plan")
+REOPENED_TWICE = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "reopened-twice")
+FINDINGS_REMAIN = Gate(GateOutcome.CAPPED, Action.ESCALATE, "findings-remain")
+COUNT_RISING = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "count-rising")
+BLOCKING_FAILURE = Gate(GateOutcome.CONTINUE, Action.FIX, "blocking-failure")
+UNDECIDED = Gate(GateOutcome.CONTINUE, Action.RETRY, "undecided")
+CLEAN = Gate(GateOutcome.CONVERGED, Action.ADVANCE, "clean")
+EMPTY_ROUND = Gate(GateOutcome.CONVERGED, Action.ADVANCE, "empty-round")
+TWO_CLEAN_ROUNDS = Gate(GateOutcome.CONVERGED, Action.ADVANCE, "two-clean-rounds")
+CLEAN_AT_CAP = Gate(GateOutcome.CAPPED, Action.ADVANCE, "clean-at-cap")
+CONFIRMATION_OWED = Gate(GateOutcome.CONTINUE, Action.RETRY, "confirmation-owed")
+ENGINE_FAILED = Gate(GateOutcome.CONTINUE, Action.RETRY, "engine-failed")
+PRODUCER_FAILED = Gate(GateOutcome.CONTINUE, Action.RETRY, "producer-failed")
+BUDGET_SPENT = Gate(GateOutcome.CAPPED, Action.RETRY, "budget-spent")
 
 _STALLED = (STUCK, WORKSPACE_MODIFIED, UNDECIDED)
 _NOT_COUNTED = (*_STALLED, DISABLED, CAP_SPENT, REVIEWER_UNAVAILABLE)
@@ -70,7 +70,7 @@ class Rules(Value, frozen=True, kw_only=True):
     """Whether the caller named an execution, in which a review can be run again."""
 
 
-class Past(Value, frozen=True):
+class PastRound(Value, frozen=True):
     """An earlier round that the engine finished."""
 
     gate: Gate
@@ -81,16 +81,16 @@ class Past(Value, frozen=True):
         return self.gate.action is Action.ADVANCE and self.gate != DISABLED and self.tree_digest == tree_digest
 
 
-class Standing(Value, frozen=True, kw_only=True):
+class StageHistory(Value, frozen=True, kw_only=True):
     """Where a stage stands as a round on `tree_digest` begins."""
 
     rules: Rules
     tree_digest: str
-    past: tuple[Past, ...] = ()
+    past: tuple[PastRound, ...] = ()
     authorizations: int = 0
 
     @property
-    def counted(self) -> list[Past]:
+    def counted(self) -> list[PastRound]:
         return [past for past in self.past if past.gate not in _NOT_COUNTED]
 
     @property
@@ -105,7 +105,7 @@ class Standing(Value, frozen=True, kw_only=True):
         return max(0, self.rules.max_rounds + self.authorizations - spent)
 
 
-class Tally(Value, frozen=True, kw_only=True):
+class RoundTotals(Value, frozen=True, kw_only=True):
     """What one round's rows add up to."""
 
     modified: bool = False
@@ -119,13 +119,13 @@ class Tally(Value, frozen=True, kw_only=True):
     reopened_twice: bool = False
 
 
-def tally(rows: Sequence[SensorRun], reopened_twice: bool, overtaken: bool) -> Tally:
+def round_totals(rows: Sequence[SensorRun], reopened_twice: bool, overtaken: bool) -> RoundTotals:
     """`overtaken` says that a concurrent round left a blocker open which this round's reviewer never answered."""
     held = [row for row in rows if row.held]
     reviews = [(row, row.review) for row in rows if row.review]
     blocking = [review for row, review in reviews if row.severity is Severity.BLOCKING]
     failed = sum(row.detail.counts.gating for row in held if row.result is Result.FAIL)
-    return Tally(
+    return RoundTotals(
         modified=any(row.evidence.modified for row in rows),
         gating=failed + sum(row.idle for row in held),
         undecided=overtaken
@@ -139,7 +139,7 @@ def tally(rows: Sequence[SensorRun], reopened_twice: bool, overtaken: bool) -> T
     )
 
 
-def before_running(standing: Standing) -> Gate | None:
+def before_running(standing: StageHistory) -> Gate | None:
     """The exits that need no sensor to run."""
     if standing.rules.max_rounds == 0:
         return DISABLED
@@ -148,7 +148,7 @@ def before_running(standing: Standing) -> Gate | None:
     return None
 
 
-def exit_for(standing: Standing, now: Tally) -> Gate:
+def exit_for(standing: StageHistory, now: RoundTotals) -> Gate:
     """The first row that holds."""
     if closed := before_running(standing):
         return closed

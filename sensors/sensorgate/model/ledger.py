@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sensorgate.model.value import Value
-from sensorgate.model.verdict import DECIDED, TAIL_RULE, Finding, Status
+from sensorgate.basics.serialization import Value
+from sensorgate.model.verdict import DECIDED, RAW_OUTPUT_RULE, Finding, Status
 
 
-class Happening(StrEnum):
+class FindingEventKind(StrEnum):
     RAISED = "raised"
     SUSTAINED = "sustained"
     REOPENED = "reopened"
@@ -22,14 +22,14 @@ class Happening(StrEnum):
     SPLIT = "split"
 
 
-SIGHTINGS = (Happening.RAISED, Happening.SUSTAINED)
+SIGHTINGS = (FindingEventKind.RAISED, FindingEventKind.SUSTAINED)
 
 
-class Change(Value, frozen=True, kw_only=True, omit_defaults=True):
+class FindingEvent(Value, frozen=True, kw_only=True, omit_defaults=True):
     """Something that happened to one finding. `reopened` is never stored: the fold works it out."""
 
     finding_id: str
-    event: Happening
+    event: FindingEventKind
     sensor_id: str | None = None
     finding: Finding | None = None
     reason: str | None = None
@@ -50,7 +50,7 @@ class JournalEntry(Value, frozen=True, kw_only=True):
     beyond_change: bool = False
     """Whether the round had everything in scope, and so may have found what the stage never touched."""
     actor: str | None = None
-    changes: tuple[Change, ...] = ()
+    changes: tuple[FindingEvent, ...] = ()
     authorization: str | None = None
     """The actor's reason for allowing one round past the cap."""
     reviewed: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ class JournalEntry(Value, frozen=True, kw_only=True):
 
 
 class HistoryItem(Value, frozen=True, kw_only=True):
-    event: Happening
+    event: FindingEventKind
     timestamp: str
     round: int | None = None
     actor: str | None = None
@@ -95,7 +95,7 @@ class LedgerFinding(Value, frozen=True, kw_only=True):
 
     def decided_for(self, tree_digest: str) -> bool:
         """A tail of output says too little about what failed for a decision on it to outlive the tree."""
-        return self.status in DECIDED and (self.rule != TAIL_RULE or self.tree_digest == tree_digest)
+        return self.status in DECIDED and (self.rule != RAW_OUTPUT_RULE or self.tree_digest == tree_digest)
 
 
 Ledger = Mapping[str, LedgerFinding]
@@ -112,7 +112,7 @@ def fold(journal: Iterable[JournalEntry]) -> dict[str, LedgerFinding]:
             described = _described(entry, change.sensor_id or "", change.finding) if change.finding else before
             if described is None or status is None:
                 continue
-            reopened = (before.reopen_count if before else 0) + (event is Happening.REOPENED)
+            reopened = (before.reopen_count if before else 0) + (event is FindingEventKind.REOPENED)
             ledger[change.finding_id] = replace(described, status=status, reopen_count=reopened)
             history[change.finding_id].append(
                 HistoryItem(
@@ -127,8 +127,8 @@ def fold(journal: Iterable[JournalEntry]) -> dict[str, LedgerFinding]:
     return {key: replace(finding, history=tuple(history[key])) for key, finding in ledger.items()}
 
 
-def claims(finding_ids: Iterable[str]) -> Iterator[Change]:
-    return (Change(finding_id=finding_id, event=Happening.CLAIMED) for finding_id in finding_ids)
+def claims(finding_ids: Iterable[str]) -> Iterator[FindingEvent]:
+    return (FindingEvent(finding_id=finding_id, event=FindingEventKind.CLAIMED) for finding_id in finding_ids)
 
 
 def with_status(finding: Finding, ledger: Ledger, tree_digest: str) -> Finding:
@@ -137,16 +137,18 @@ def with_status(finding: Finding, ledger: Ledger, tree_digest: str) -> Finding:
     return replace(finding, status=known.status) if known and known.decided_for(tree_digest) else finding
 
 
-def _next(before: LedgerFinding | None, event: Happening, tree_digest: str) -> tuple[Status | None, Happening]:
+def _next(
+    before: LedgerFinding | None, event: FindingEventKind, tree_digest: str
+) -> tuple[Status | None, FindingEventKind]:
     """The status after an event, or None if it has no effect, and the name that history gives the event."""
     status = before.status if before else None
     if event in SIGHTINGS:
         if before and before.decided_for(tree_digest):
             return status, event
-        return Status.OPEN, event if status in (None, Status.OPEN) else Happening.REOPENED
-    if event is Happening.CLAIMED and status is not Status.OPEN:
+        return Status.OPEN, event if status in (None, Status.OPEN) else FindingEventKind.REOPENED
+    if event is FindingEventKind.CLAIMED and status is not Status.OPEN:
         return None, event
-    if event is Happening.CLOSED and status is Status.CLOSED:
+    if event is FindingEventKind.CLOSED and status is Status.CLOSED:
         return None, event
     return Status(event.value), event
 

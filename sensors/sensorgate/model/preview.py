@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Literal
 
-from sensorgate.model.capture import Capture, Request
-from sensorgate.model.policy import Scope, Severity
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import clean, mask
+from sensorgate.model.jobs import SensorPlan
 from sensorgate.model.round import Changes
-from sensorgate.model.text import clean, mask
-from sensorgate.model.value import Value
-from sensorgate.model.work import SensorPlan
+from sensorgate.model.tree_state import Request, TreeState
+from sensorgate.policy.types import Scope, Severity
 
 
 class PlannedTarget(Value, frozen=True, kw_only=True):
@@ -40,13 +40,13 @@ class Preview(Value, frozen=True, kw_only=True):
     sensors: tuple[PlannedSensor, ...]
 
 
-def preview(request: Request, capture: Capture, plans: Sequence[SensorPlan]) -> Preview:
+def preview(request: Request, state: TreeState, plans: Sequence[SensorPlan]) -> Preview:
     disabled = request.stage.max_rounds == 0
     return Preview(
         stage=request.stage.name,
-        changes=Changes.of(capture),
-        changed_paths=None if capture.changed is None else tuple(map(clean, capture.changed)),
-        tree_digest=capture.tree_digest,
+        changes=Changes.of(state),
+        changed_paths=None if state.changed is None else tuple(map(clean, state.changed)),
+        tree_digest=state.tree_digest,
         notices=(*request.notices, *(["the stage is disabled, so nothing would run"] if disabled else [])),
         sensors=() if disabled else tuple(map(_sensor, plans)),
     )

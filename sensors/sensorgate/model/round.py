@@ -5,11 +5,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from sensorgate.model.capture import Capture
-from sensorgate.model.gate import ENGINE_FAILED, Gate, Past, Rules, Standing
+from sensorgate.basics.serialization import Value
+from sensorgate.model.gate import ENGINE_FAILED, Gate, PastRound, Rules, StageHistory
 from sensorgate.model.ledger import JournalEntry
-from sensorgate.model.row import SensorRun
-from sensorgate.model.value import Value
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Result
 
 
@@ -19,8 +19,8 @@ class Changes(Value, frozen=True):
     """Changed paths, or every file where the change set is unknown."""
 
     @classmethod
-    def of(cls, capture: Capture) -> "Changes":
-        return cls(False, len(capture.files)) if capture.changed is None else cls(True, len(capture.changed))
+    def of(cls, state: TreeState) -> "Changes":
+        return cls(False, len(state.files)) if state.changed is None else cls(True, len(state.changed))
 
 
 class Disclosure(Value, frozen=True, kw_only=True):
@@ -121,13 +121,13 @@ def report(round_: Round, rows: Iterable[SensorRun] = (), journal: Sequence[Jour
     )
 
 
-def standing(round_: Round, rounds: Iterable[Round], journal: Sequence[JournalEntry]) -> Standing:
+def stage_history(round_: Round, rounds: Iterable[Round], journal: Sequence[JournalEntry]) -> StageHistory:
     """Where the stage stands for this round, given its rounds in the order in which they were decided."""
     decided = sorted((other for other in rounds if other.gate != ENGINE_FAILED), key=lambda other: other.sequence)
-    return Standing(
+    return StageHistory(
         rules=round_.rules,
         tree_digest=round_.tree_digest,
-        past=tuple(Past(other.gate, other.tree_digest, other.gating) for other in decided if other.gate),
+        past=tuple(PastRound(other.gate, other.tree_digest, other.gating) for other in decided if other.gate),
         authorizations=sum(entry.authorization is not None for entry in journal[: round_.journal_length]),
     )
 

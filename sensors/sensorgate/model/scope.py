@@ -4,10 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
 from itertools import filterfalse
 
-from sensorgate.model import paths
-from sensorgate.model.capture import Capture
-from sensorgate.model.policy import Scope, Sensor
-from sensorgate.model.value import Value
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
+from sensorgate.model.tree_state import TreeState
+from sensorgate.policy.types import Scope, Sensor
 
 # Linux allows one argument 128 KiB, and wrappers such as npx join all the names into one.
 BATCH_BYTES = 120_000
@@ -31,24 +31,24 @@ class Selection(Value, frozen=True):
     unreadable: dict[str, str]
 
 
-def select(sensor: Sensor, capture: Capture) -> Selection:
-    matching = matching_paths(sensor, capture.files)
-    if capture.changed == ():
+def select(sensor: Sensor, state: TreeState) -> Selection:
+    matching = matching_paths(sensor, state.files)
+    if state.changed == ():
         return Selection((), len(matching), {}, {})
     match sensor.scope:
         case Scope.FILE:
-            targets = _files(sensor, capture, matching)
+            targets = _files(sensor, state, matching)
         case Scope.PROJECT:
-            targets = _projects(sensor, capture, matching)
+            targets = _projects(sensor, state, matching)
         case Scope.WORKSPACE:
-            targets = _workspace(sensor, capture, matching)
+            targets = _workspace(sensor, state, matching)
 
-    changed = capture.files if capture.changed is None else set(capture.changed)
-    unfit = capture.skipped | capture.unreadable
+    changed = state.files if state.changed is None else set(state.changed)
+    unfit = state.skipped | state.unreadable
     left_out = {path: unfit[path] for target in targets for path in target.files if path in unfit}
-    unreadable = {path: why for path, why in left_out.items() if path in capture.unreadable and path in changed}
+    unreadable = {path: why for path, why in left_out.items() if path in state.unreadable and path in changed}
     excluded = paths.matcher(sensor.exclude)
-    unreadable |= {folder: _UNOPENED for folder in capture.unopened if not excluded(f"{folder}/any")}
+    unreadable |= {folder: _UNOPENED for folder in state.unopened if not excluded(f"{folder}/any")}
     fit = [Target(t.folder, tuple(p for p in t.files if p not in unfit), t.why) for t in targets]
     return Selection(
         targets=tuple(target for target in fit if target.files or not _needs_files(sensor)),
@@ -82,20 +82,20 @@ def batches(sensor: Sensor, files: tuple[str, ...]) -> Iterator[tuple[str, ...]]
         yield files[start:]
 
 
-def project_folders(sensor: Sensor, capture: Capture) -> set[str]:
+def project_folders(sensor: Sensor, state: TreeState) -> set[str]:
     """The folders that hold one of the sensor's project configs, now or at the base."""
-    return set(map(paths.parent, paths.matching(sensor.project_config, (*capture.files, *(capture.changed or ())))))
+    return set(map(paths.parent, paths.matching(sensor.project_config, (*state.files, *(state.changed or ())))))
 
 
-def dependencies(sensor: Sensor, capture: Capture, folders: set[str]) -> dict[str, set[str]]:
+def dependencies(sensor: Sensor, state: TreeState, folders: set[str]) -> dict[str, set[str]]:
     """From each project to the folders that it needs, which need not be projects of this sensor."""
     needs: dict[str, set[str]] = defaultdict(set)
-    for folder, needed in (*capture.needs.items(), *sensor.depends_on.items()):
+    for folder, needed in (*state.needs.items(), *sensor.depends_on.items()):
         needs[folder].update(needed)
     for folder in list(needs):
         # A manifest speaks for the projects below it too, down to the next manifest.
         if folder and folder not in folders:
-            needs[paths.owner(folder, folders)].update(n for n in needs[folder] if n not in capture.files)
+            needs[paths.owner(folder, folders)].update(n for n in needs[folder] if n not in state.files)
     return dict(needs)
 
 
@@ -105,98 +105,96 @@ def _needs_files(sensor: Sensor) -> bool:
     return sensor.scope is Scope.PROJECT and sensor.use is not None
 
 
-def _everything(sensor: Sensor, capture: Capture) -> str | None:
+def _everything(sensor: Sensor, state: TreeState) -> str | None:
     """Why all that the sensor matches is in scope, if it is."""
-    if capture.changed is None:
+    if state.changed is None:
         return "the change set is unknown"
-    return next((f"input {path} changed" for path in filter(paths.matcher(sensor.inputs), capture.changed)), None)
+    return next((f"input {path} changed" for path in filter(paths.matcher(sensor.inputs), state.changed)), None)
 
 
-def _reconfigured(sensor: Sensor, capture: Capture) -> dict[str, str]:
+def _reconfigured(sensor: Sensor, state: TreeState) -> dict[str, str]:
     """The folders in which one of a built-in's configs changed, each with that config."""
-    return {paths.parent(path): path for path in filter(paths.matcher(sensor.configs), capture.changed or ())}
+    return {paths.parent(path): path for path in filter(paths.matcher(sensor.configs), state.changed or ())}
 
 
-def _governor(path: str, reconfigured: dict[str, str]) -> str | None:
+def _changed_config_for(path: str, reconfigured: dict[str, str]) -> str | None:
     return next((reconfigured[f] for f in (path, *paths.ancestors(path)) if f in reconfigured), None)
 
 
-def _files(sensor: Sensor, capture: Capture, matching: list[str]) -> list[Target]:
-    if why := _everything(sensor, capture):
+def _files(sensor: Sensor, state: TreeState, matching: list[str]) -> list[Target]:
+    if why := _everything(sensor, state):
         return [Target("", tuple(matching), why)]
-    changed = set(capture.changed or ())
-    if reconfigured := _reconfigured(sensor, capture):
-        files = tuple(path for path in matching if path in changed or _governor(path, reconfigured))
+    changed = set(state.changed or ())
+    if reconfigured := _reconfigured(sensor, state):
+        files = tuple(path for path in matching if path in changed or _changed_config_for(path, reconfigured))
         return [Target("", files, f"changed, or governed by {', '.join(reconfigured.values())}")]
     return [Target("", tuple(path for path in matching if path in changed), "changed")]
 
 
-def _workspace(sensor: Sensor, capture: Capture, matching: list[str]) -> list[Target]:
-    changed = matching_paths(sensor, capture.changed or ())
-    why = _everything(sensor, capture)
-    if why is None and (configs := _reconfigured(sensor, capture)):
+def _workspace(sensor: Sensor, state: TreeState, matching: list[str]) -> list[Target]:
+    changed = matching_paths(sensor, state.changed or ())
+    why = _everything(sensor, state)
+    if why is None and (configs := _reconfigured(sensor, state)):
         why = f"{min(configs.values())} changed"
     if why and (matching or changed):
         return [Target("", tuple(matching), why)]
     if not changed:
         return []
-    files = matching if _needs_files(sensor) else [path for path in changed if path in capture.files]
+    files = matching if _needs_files(sensor) else [path for path in changed if path in state.files]
     return [Target("", tuple(files), f"{changed[0]} changed")]
 
 
-def _projects(sensor: Sensor, capture: Capture, matching: list[str]) -> list[Target]:
-    folders = project_folders(sensor, capture)
+def _projects(sensor: Sensor, state: TreeState, matching: list[str]) -> list[Target]:
+    folders = project_folders(sensor, state)
     files: dict[str, list[str]] = {}
     is_matching = set(matching).__contains__
-    for folder, held in capture.by_folder.items():
+    for folder, held in state.by_folder.items():
         if found := list(filter(is_matching, held)):
             files.setdefault(paths.owner(f"{folder}/.", folders), []).extend(found)
 
-    configs = paths.matching(
-        sensor.project_config, (p for folder in folders for p in capture.by_folder.get(folder, ()))
-    )
+    configs = paths.matching(sensor.project_config, (p for folder in folders for p in state.by_folder.get(folder, ())))
     configured = set(map(paths.parent, filterfalse(paths.matcher(sensor.exclude), configs)))
     projects = configured | files.keys()
-    affected = _touched(sensor, capture, folders)
-    if why := _everything(sensor, capture):
+    affected = _touched(sensor, state, folders)
+    if why := _everything(sensor, state):
         affected = dict.fromkeys(projects, why) | affected
-    if reconfigured := _reconfigured(sensor, capture):
-        governed = {folder: _governor(folder, reconfigured) for folder in projects}
+    if reconfigured := _reconfigured(sensor, state):
+        governed = {folder: _changed_config_for(folder, reconfigured) for folder in projects}
         affected = {folder: f"{config} changed" for folder, config in governed.items() if config} | affected
 
-    needs = dependencies(sensor, capture, folders)
-    outside = _touched_outside(sensor, capture, folders, files.keys())
-    dependents = _dependents(sensor, capture, outside | affected, needs, folders)
+    needs = dependencies(sensor, state, folders)
+    outside = _touched_outside(sensor, state, folders, files.keys())
+    dependents = _dependents(sensor, state, outside | affected, needs, folders)
     affected |= {folder: why for folder, why in dependents.items() if folder in projects}
-    existing = sorted(affected.keys() & capture.by_folder.keys())
+    existing = sorted(affected.keys() & state.by_folder.keys())
     return [Target(folder, tuple(sorted(files.get(folder, ()))), affected[folder]) for folder in existing]
 
 
-def _touched(sensor: Sensor, capture: Capture, folders: set[str]) -> dict[str, str]:
+def _touched(sensor: Sensor, state: TreeState, folders: set[str]) -> dict[str, str]:
     """The projects in which a matching path or a config changed, each with the first such path."""
     touched: dict[str, str] = {}
-    for path in matching_paths(sensor, capture.changed or ()):
+    for path in matching_paths(sensor, state.changed or ()):
         touched.setdefault(paths.owner(path, folders), f"{path} changed")
     excluded = paths.matcher(sensor.exclude)
-    for path in paths.matching(sensor.project_config, capture.changed or ()):
+    for path in paths.matching(sensor.project_config, state.changed or ()):
         if excluded(path):
             continue
         folder = paths.parent(path)
         touched.setdefault(folder, f"{path} changed")
-        if path not in capture.files and (enclosing := paths.owner(folder, folders)) in folders:
+        if path not in state.files and (enclosing := paths.owner(folder, folders)) in folders:
             touched.setdefault(enclosing, f"{path} was deleted")
     return touched
 
 
-def _touched_outside(sensor: Sensor, capture: Capture, folders: set[str], covered: Container[str]) -> dict[str, str]:
+def _touched_outside(sensor: Sensor, state: TreeState, folders: set[str], covered: Container[str]) -> dict[str, str]:
     """The projects that the globs leave out, in which a file of the sensor's kind changed. Others may need them."""
     kinds = tuple(map(paths.name, sensor.matches))
-    owners = ((paths.owner(path, folders), path) for path in paths.matching(kinds, capture.changed or ()))
+    owners = ((paths.owner(path, folders), path) for path in paths.matching(kinds, state.changed or ()))
     return {owner: f"{path} changed" for owner, path in owners if owner in folders and owner not in covered}
 
 
 def _dependents(
-    sensor: Sensor, capture: Capture, affected: dict[str, str], needs: dict[str, set[str]], folders: set[str]
+    sensor: Sensor, state: TreeState, affected: dict[str, str], needs: dict[str, set[str]], folders: set[str]
 ) -> dict[str, str]:
     """The folders that need an affected one, however indirectly, each with the chain that leads there."""
     needed_by = defaultdict(list)
@@ -205,10 +203,10 @@ def _dependents(
             needed_by[other].append(folder)
     chains = {folder: (folder,) for folder in affected}
     causes = dict(affected)
-    for path in needed_by.keys() & set(capture.changed or ()):
+    for path in needed_by.keys() & set(state.changed or ()):
         chains[path], causes[path] = (path,), f"{path} changed"
     # A needed folder that is no project of this sensor is affected by any matching change inside it.
-    for path in matching_paths(sensor, capture.changed or ()):
+    for path in matching_paths(sensor, state.changed or ()):
         for folder in paths.ancestors(path):
             if folder in needed_by and folder not in folders and folder not in chains:
                 chains[folder], causes[folder] = (folder,), f"{path} changed"

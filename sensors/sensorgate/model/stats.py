@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from math import ceil
 from typing import Literal
 
-from sensorgate.model.row import RunSummary
-from sensorgate.model.value import Value
+from sensorgate.basics.serialization import Value
+from sensorgate.model.sensor_run import RunSummary
 from sensorgate.model.verdict import Reason, Result
 
 INERT_AFTER = 3

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from sensorgate.model.value import Value
+from sensorgate.basics.serialization import Value
 
 REPORT_LIMIT = 64 * 1024 * 1024
-TAIL_RULE = "sensorgate:output"
+RAW_OUTPUT_RULE = "sensorgate:output"
 """The rule of a finding that is only the end of a tool's output."""
 
 
@@ -51,7 +51,7 @@ class Status(StrEnum):
 DECIDED = (Status.WAIVED, Status.DEFERRED, Status.SPLIT)
 
 
-class Remark(Value, frozen=True, kw_only=True):
+class ReviewDetails(Value, frozen=True, kw_only=True):
     """What a reviewer's finding has beyond a tool's. Its title is the finding's message."""
 
     severity: int
@@ -68,7 +68,7 @@ class Finding(Value, frozen=True, kw_only=True):
     rule: str | None = None
     message: str
     status: Status = Status.OPEN
-    review: Remark | None = None
+    review: ReviewDetails | None = None
 
     @property
     def gates(self) -> bool:
@@ -81,7 +81,7 @@ class Tests(Value, frozen=True):
     skipped: int
 
 
-class Review(Value, frozen=True, kw_only=True):
+class ReviewOutcome(Value, frozen=True, kw_only=True):
     """What a valid review says besides its findings."""
 
     filled_by: str
@@ -106,7 +106,7 @@ class Verdict(Value, frozen=True):
     skipped: dict[str, str] = {}
     """Workspace paths that the tool was given and did not inspect, each with the cause."""
     tests: Tests | None = None
-    review: Review | None = None
+    review: ReviewOutcome | None = None
     read_further: bool = False
     """True when the tool may have read files outside its project and those that it depends on."""
     preexisting: int = 0
@@ -122,7 +122,7 @@ class Verdict(Value, frozen=True):
         return self.result in (Result.PASS, Result.FAIL)
 
 
-class Stated(Value, frozen=True):
+class StdoutVerdict(Value, frozen=True):
     """A verdict that a sensor printed on stdout."""
 
     passed: bool
@@ -168,7 +168,7 @@ def by_ending(code: int | None) -> Verdict | None:
     return None
 
 
-def by_exit_code(code: int, stated: Stated | Unreadable | None, fail_codes: tuple[int, ...] | None) -> Verdict:
+def by_exit_code(code: int, stated: StdoutVerdict | Unreadable | None, fail_codes: tuple[int, ...] | None) -> Verdict:
     if isinstance(stated, Unreadable):
         return undecided(Reason.NO_VERDICT, stated.cause)
     if code == 0 and (stated is None or stated.passed):
@@ -181,7 +181,7 @@ def by_exit_code(code: int, stated: Stated | Unreadable | None, fail_codes: tupl
     return Verdict(Result.FAIL, findings=stated.findings if stated else ())
 
 
-def by_stdout(code: int, stated: Stated | Unreadable | None) -> Verdict:
+def by_stdout(code: int, stated: StdoutVerdict | Unreadable | None) -> Verdict:
     if isinstance(stated, Unreadable):
         return undecided(Reason.NO_VERDICT, stated.cause)
     if stated and not stated.passed:

@@ -13,7 +13,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from sensorgate.store.aws.failures import translated
-from sensorgate.workspace import snapshot
+from sensorgate.workspace.snapshot import format as snapshot
 
 # Snapshots expire by age, and one must not do so under the round that reuses it.
 _FRESH = timedelta(days=2)

@@ -11,12 +11,12 @@ from botocore.awsrequest import AWSRequest
 from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
-from sensorgate.model.errors import EngineError, NotFoundError, UsageError
+from sensorgate.basics.errors import EngineError, NotFoundError, UsageError
+from sensorgate.basics.names import checked
+from sensorgate.basics.serialization import Value, to_json
+from sensorgate.basics.text import clean, head
 from sensorgate.model.ledger import LedgerFinding
-from sensorgate.model.names import checked
 from sensorgate.model.round import Disclosure
-from sensorgate.model.text import clean, head
-from sensorgate.model.value import Value, to_json
 from sensorgate.store.aws.failures import translated
 from sensorgate.store.aws.stack import outputs
 

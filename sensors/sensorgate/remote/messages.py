@@ -7,17 +7,17 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
-from sensorgate.model import budget
-from sensorgate.model.capture import Request
-from sensorgate.model.errors import UsageError
-from sensorgate.model.names import NAME_PATTERN
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.names import NAME_PATTERN
+from sensorgate.basics.serialization import Value, digest
+from sensorgate.basics.text import clean, head
 from sensorgate.model.round import Report, Round
-from sensorgate.model.row import RunSummary
-from sensorgate.model.text import clean, head
-from sensorgate.model.value import Value, digest
-from sensorgate.steps import clock
+from sensorgate.model.sensor_run import RunSummary
+from sensorgate.model.tree_state import Request
+from sensorgate.results import size_limits
 from sensorgate.store.protocol import Store
-from sensorgate.workspace.snapshot import Sha256
+from sensorgate.system import clock
+from sensorgate.workspace.snapshot.format import Sha256
 
 MOST_SENSORS = 250
 MOST_CLAIMS = 1_000
@@ -103,10 +103,10 @@ class Summary(Report, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, report: Report) -> "Summary":
-        notices = budget.take((head(clean(notice), 1_000) for notice in report.notices), _NOTICE_BYTES)
-        disclosures = budget.take(report.disclosures, _DISCLOSURE_BYTES)
+        notices = size_limits.take((head(clean(notice), 1_000) for notice in report.notices), _NOTICE_BYTES)
+        disclosures = size_limits.take(report.disclosures, _DISCLOSURE_BYTES)
         rows = [row.summary() for row in report.sensor_runs]
-        kept = set(budget.take(sorted(rows, key=lambda row: not row.held), _ROW_BYTES))
+        kept = set(size_limits.take(sorted(rows, key=lambda row: not row.held), _ROW_BYTES))
         shortened: dict[str, Any] = {
             "notices": notices,
             "disclosures": disclosures,

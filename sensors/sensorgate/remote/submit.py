@@ -10,22 +10,22 @@ import boto3
 from botocore.config import Config
 from msgspec.structs import replace
 
-from sensorgate import state
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.basics.serialization import pack
+from sensorgate.basics.text import clean, head
 from sensorgate.catalog import outdated_builds
-from sensorgate.model.errors import EngineError, UsageError
+from sensorgate.local.round import cause_of
 from sensorgate.model.round import Report, report
-from sensorgate.model.text import clean, head
-from sensorgate.model.value import pack
-from sensorgate.remote import left_out
+from sensorgate.remote import missing_configs
 from sensorgate.remote.bucket import Bucket
 from sensorgate.remote.messages import Receipt, Submission, blanked, check_size, error_message
-from sensorgate.steps import clock, query
-from sensorgate.steps.local import cause_of
+from sensorgate.steps import query
 from sensorgate.steps.prepare import Options, new_id, prepare
 from sensorgate.store.aws.failures import translated
 from sensorgate.store.aws.stack import outputs
 from sensorgate.store.aws.store import AwsStore
-from sensorgate.workspace.snapshot_pack import pack_snapshot
+from sensorgate.system import clock, state
+from sensorgate.workspace.snapshot.pack import pack_snapshot
 
 _FIRST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.1, 3.0
 # A caller waits for minutes, and one dropped connection in that time should not cost it the verdict.
@@ -45,17 +45,17 @@ class Stack:
         prepared = prepare(options, home := state.home())
         check_size(prepared.request)
         sensors = prepared.request.stage.sensors
-        left_out.check_above(sensors, prepared.site.root)
+        missing_configs.check_above(sensors, prepared.tree.root)
         with tempfile.TemporaryDirectory(dir=state.make_folder(home / "uploads")) as folder:
             packed = pack_snapshot(
-                prepared.site,
+                prepared.tree,
                 prepared.workspace.listing,
                 blanked(prepared.request),
                 prepared.policy.snapshot_include,
                 Path(folder),
-                outdated_builds(prepared.site) if prepared.policy.snapshot_include else (),
+                outdated_builds(prepared.tree) if prepared.policy.snapshot_include else (),
             )
-            left_out.check_links(sensors, packed.cut)
+            missing_configs.check_links(sensors, packed.cut)
             for file in packed.files:
                 self._bucket.upload(file)
         return replace(draft, snapshot=packed.digest)

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-from sensorgate.model.text import head, mask
+from sensorgate.basics.text import head, mask
 from sensorgate.render.style import safe
 
 # Hosts stop pairing backticks at some length; GitHub's is 80.

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sensorgate.model.text import count
-from sensorgate.model.value import Value
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import count
 
 _FOOTER_BYTES = 300
 _REMAINDER_BYTES = 50
 
 
-class Listing(Value, frozen=True, kw_only=True):
+class Section(Value, frozen=True, kw_only=True):
     """Like items under one title. Listings of the same rank share the room, an item each in turn."""
 
     rank: int
@@ -26,7 +26,7 @@ class Listing(Value, frozen=True, kw_only=True):
 class Chapter(Value, frozen=True):
     rank: int
     opening: str
-    listings: list[Listing]
+    listings: list[Section]
 
 
 def fit(opening: str, chapters: Sequence[Chapter], limit: int) -> str:

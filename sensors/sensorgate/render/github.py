@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from sensorgate.basics.text import count, head, mask
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
-from sensorgate.model.row import SensorRun
-from sensorgate.model.text import count, head, mask
+from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import Finding
-from sensorgate.render import _account, wording
+from sensorgate.render import summary, wording
 
 # GitHub shows this many of each level for a step, and drops the rest without a word.
 _SHOWN = 10
@@ -38,16 +38,16 @@ def command(name: str, message: str, **properties: object) -> str:
 def _remarks(report: Report, prefix: str) -> Iterator[tuple[str, str, dict[str, object]]]:
     own: dict[str, object] = {"title": "sensorgate"}
     if not (report.gate and report.gate.action is Action.ADVANCE):
-        yield "error", _account.exit_line(report), own
+        yield "error", summary.exit_line(report), own
     for row in report.sensor_runs:
-        for _, said in _account.unchecked(row):
+        for _, said in summary.unchecked(row):
             yield "error" if row.held else "warning", said, {"title": f"{row.sensor_id} could not check the code"}
     for said in (*map(wording.disclosure, report.disclosures), *report.notices):
         yield "notice", said, own
     for row in report.sensor_runs:
         for finding in row.detail.findings:
             level = "notice" if not finding.gates else "error" if row.held else "warning"
-            yield level, _account.full_text(finding) or "the sensor gave no message", _place(row, finding, prefix)
+            yield level, summary.full_text(finding) or "the sensor gave no message", _place(row, finding, prefix)
 
 
 def _place(row: SensorRun, finding: Finding, prefix: str) -> dict[str, object]:

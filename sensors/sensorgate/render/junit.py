@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import head, mask
 from sensorgate.model.gate import UNDECIDED, Action
 from sensorgate.model.round import Report
-from sensorgate.model.row import SensorRun
-from sensorgate.model.text import head, mask
-from sensorgate.model.value import Value
+from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import DECIDED, Finding, Result
-from sensorgate.render import _account, wording
+from sensorgate.render import summary, wording
 
 _NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF))
 
@@ -25,7 +25,7 @@ class _Case(Value, frozen=True):
 
 def render(report: Report) -> str:
     suites = [_suite(f"{report.stage}.{r.sensor_id}", list(_cases(r)), r.duration_ms) for r in report.sensor_runs]
-    remarks = [_account.exit_line(report), *map(wording.disclosure, report.disclosures), *report.notices]
+    remarks = [summary.exit_line(report), *map(wording.disclosure, report.disclosures), *report.notices]
     if cases := list(_gate_cases(report, "\n".join(remarks))):
         suites.append(_suite(report.stage, cases, 0))
     SubElement(suites[-1], "system-out").text = _text("\n".join(remarks))
@@ -42,7 +42,7 @@ def _gate_cases(report: Report, remarks: str) -> Iterator[_Case]:
     if gate and gate.action is Action.ADVANCE:
         if not report.sensor_runs:
             yield _Case("gate", "skipped", gate.reason, remarks)
-    elif gate != UNDECIDED and not _account.held_by_findings(report):
+    elif gate != UNDECIDED and not summary.held_by_findings(report):
         outcome = "failure" if gate and gate.action is Action.FIX else "error"
         yield _Case("gate", outcome, gate.reason if gate else "pending", remarks)
 
@@ -56,15 +56,15 @@ def _cases(row: SensorRun) -> Iterator[_Case]:
     yield from (_finding(row, finding) for finding in detail.findings)
     if detail.findings_omitted:
         gates = detail.counts.gating > sum(finding.gates for finding in detail.findings)
-        yield _Case("findings left out", "failure" if gates else "skipped", row.severity, _account.trimmed(row))
-    for number, (reason, said) in enumerate(_account.unchecked(row), 1):
+        yield _Case("findings left out", "failure" if gates else "skipped", row.severity, summary.trimmed(row))
+    for number, (reason, said) in enumerate(summary.unchecked(row), 1):
         yield _Case(f"could not check the code ({number})", "error", reason, said)
 
 
 def _finding(row: SensorRun, finding: Finding) -> _Case:
     # The id keeps two like findings apart, where a CI would merge cases of one name.
     name = " ".join(filter(None, (wording.location(finding), wording.label(finding), f"[{finding.id}]")))
-    said = _account.full_text(finding)
+    said = summary.full_text(finding)
     if finding.gates:
         return _Case(name, "failure", row.severity, said)
     kind = finding.status if finding.status in DECIDED else "follow-up"

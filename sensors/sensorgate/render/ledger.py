@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from sensorgate.basics.text import head
 from sensorgate.model.ledger import HistoryItem, LedgerFinding
-from sensorgate.model.text import head
-from sensorgate.model.verdict import TAIL_RULE
+from sensorgate.model.verdict import RAW_OUTPUT_RULE
 from sensorgate.render import wording
 from sensorgate.render.style import Style, safe, table
 
@@ -27,13 +27,13 @@ def render_decided(finding: LedgerFinding, style: Style) -> str:
         f"{style(finding.id, 'bold')} {_title(finding)}",
         *(f"  {line}" for line in table([_event(item) for item in finding.history])),
         f"It stops gating from the next round of stage {finding.stage}"
-        + (", while the tree stays as it is." if finding.rule == TAIL_RULE else "."),
+        + (", while the tree stays as it is." if finding.rule == RAW_OUTPUT_RULE else "."),
     ]
     return "\n".join(lines) + "\n"
 
 
 def _cells(finding: LedgerFinding) -> list[str]:
-    rule = "output" if finding.rule == TAIL_RULE else finding.rule or ""
+    rule = "output" if finding.rule == RAW_OUTPUT_RULE else finding.rule or ""
     return [
         finding.id,
         finding.stage,
@@ -49,7 +49,7 @@ def _cells(finding: LedgerFinding) -> list[str]:
 
 def _title(finding: LedgerFinding) -> str:
     lines = finding.title.strip().splitlines() or [""]
-    return head(safe(lines[-1 if finding.rule == TAIL_RULE else 0]), _TITLE_CHARS)
+    return head(safe(lines[-1 if finding.rule == RAW_OUTPUT_RULE else 0]), _TITLE_CHARS)
 
 
 def _event(item: HistoryItem) -> list[str]:

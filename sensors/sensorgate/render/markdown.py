@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, auto
 
+from sensorgate.basics.text import count, mask
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Disclosure, Report
-from sensorgate.model.row import HarnessFailure, Proof, SensorRun
-from sensorgate.model.text import count, mask
+from sensorgate.model.sensor_run import HarnessFailure, Proof, SensorRun
 from sensorgate.model.verdict import DECIDED, Finding, Result
-from sensorgate.render import _account, _markup, wording
+from sensorgate.render import _markup, wording
+from sensorgate.render import summary as account
 from sensorgate.render._markup import block, cell, code, prose
-from sensorgate.render._outline import Chapter, Listing, fit
+from sensorgate.render._outline import Chapter, Section, fit
 
 COMMENT_BYTES = 60_000
 SMALLEST_COMMENT_BYTES = 1_000
@@ -83,10 +84,10 @@ def _chapter(report: Report, proof_link: ProofLink | None) -> Chapter:
     acts = [_disclosure(act) for act in report.disclosures]
     notices = [f"- {code(notice, 1_000)}" for notice in report.notices]
     listings = [
-        Listing(rank=_Rank.SENSOR, noun="sensor", title=_TABLE, items=[_row(row) for row in rows]),
-        Listing(rank=_Rank.DISCLOSURE, noun="decision", title="**Decided by people**\n", items=acts),
+        Section(rank=_Rank.SENSOR, noun="sensor", title=_TABLE, items=[_row(row) for row in rows]),
+        Section(rank=_Rank.DISCLOSURE, noun="decision", title="**Decided by people**\n", items=acts),
         *(listing for row in rows for listing in _details(row, proof_link)),
-        Listing(
+        Section(
             rank=_Rank.NOTICE, noun="notice", title="**Notices**\n", items=notices[:20], unlisted=len(notices[20:])
         ),
     ]
@@ -107,13 +108,13 @@ def _disclosure(act: Disclosure) -> str:
     return f"- {code(act.actor)} {prose(act.kind)} {code(act.finding_id)}: {code(act.reason, 500)}{reference}"
 
 
-def _details(row: SensorRun, proof_link: ProofLink | None) -> Iterator[Listing]:
+def _details(row: SensorRun, proof_link: ProofLink | None) -> Iterator[Section]:
     detail, name = row.detail, code(row.sensor_id)
     rank = _Rank.HOLDS if row.held else _Rank.OTHER
 
-    def listing(rank: _Rank, noun: str, title: str, items: list[str], total: int) -> Listing:
+    def listing(rank: _Rank, noun: str, title: str, items: list[str], total: int) -> Section:
         where = f": {code(f'sensorgate show {row.sensor_run_id} --full')}"
-        return Listing(rank=rank, noun=noun, title=f"{title}\n", items=items, unlisted=total - len(items), where=where)
+        return Section(rank=rank, noun=noun, title=f"{title}\n", items=items, unlisted=total - len(items), where=where)
 
     if row.review and (summary := block(row.review.summary)):
         yield listing(_Rank.OTHER, "review", f"**Review** for {name}", [f"- Summary:{summary}"], 1)
@@ -141,7 +142,7 @@ def _finding(finding: Finding) -> str:
 def _failure(failure: HarnessFailure) -> str:
     ending = "" if failure.exit_code is None else f", exit {failure.exit_code}"
     files = f", on {count(failure.file_count, 'file')}" if failure.file_count else ""
-    samples = f" such as {code(_account.samples(failure), 400)}" if failure.sample_files else ""
+    samples = f" such as {code(account.samples(failure), 400)}" if failure.sample_files else ""
     remedy = f": {wording.REMEDIES[failure.reason]}" if failure.reason in wording.REMEDIES else ""
     return f"- **{failure.reason}**{ending}{files}{samples}{remedy}{block(failure.stderr)}"
 

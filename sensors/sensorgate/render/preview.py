@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
+from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.model.preview import PlannedSensor, Preview
-from sensorgate.model.text import count, some
 from sensorgate.render import text, wording
 from sensorgate.render.style import Style, safe
 
@@ -30,7 +30,7 @@ def _sensor(sensor: PlannedSensor, style: Style) -> Iterator[str]:
             f"  in {target.folder}: {count(target.calls, 'call')} on {count(len(target.files), 'file')} ({target.why})"
         )
         if target.files:
-            yield style(f"    {safe(some(target.files, 8))}", "dim")
+            yield style(f"    {safe(abbreviated_list(target.files, 8))}", "dim")
     for label, left_out in (("skipped", sensor.skipped), ("unreadable", sensor.unreadable)):
         if left_out:
-            yield safe(f"  {label}: {some([f'{path} ({why})' for path, why in left_out.items()])}")
+            yield safe(f"  {label}: {abbreviated_list([f'{path} ({why})' for path, why in left_out.items()])}")

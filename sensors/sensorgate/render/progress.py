@@ -6,7 +6,7 @@ from threading import Event as Flag
 from threading import Thread
 from typing import Self, TextIO
 
-from sensorgate.model.work import Event
+from sensorgate.model.jobs import Event
 from sensorgate.render.style import is_terminal
 
 _FRAMES = "|/-\\"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from sensorgate.basics.text import mask
 from sensorgate.model.gate import Action
-from sensorgate.model.policy import POLICY_FILE, Severity
 from sensorgate.model.round import Report
-from sensorgate.model.row import SensorRun
-from sensorgate.model.text import mask
-from sensorgate.model.verdict import DECIDED, TAIL_RULE, Finding
-from sensorgate.render import _account, wording
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.model.verdict import DECIDED, RAW_OUTPUT_RULE, Finding
+from sensorgate.policy.types import POLICY_FILE, Severity
+from sensorgate.render import summary, wording
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
@@ -44,9 +44,9 @@ def _result(row: SensorRun, finding: Finding, justification: str | None) -> Json
     remark = finding.review
     level = "error" if row.severity is Severity.BLOCKING else "warning"
     result: Json = {
-        "ruleId": mask(finding.rule) if finding.rule and finding.rule != TAIL_RULE else row.sensor_id,
+        "ruleId": mask(finding.rule) if finding.rule and finding.rule != RAW_OUTPUT_RULE else row.sensor_id,
         "level": "note" if remark and not remark.gates else level,
-        "message": {"text": mask(_account.full_text(finding)) or "the sensor gave no message"},
+        "message": {"text": mask(summary.full_text(finding)) or "the sensor gave no message"},
         "locations": [_location(finding)],
         "partialFingerprints": {"sensorgateFinding/v1": finding.id},
         "properties": {"sensorId": row.sensor_id, "sensorRunId": row.sensor_run_id},
@@ -71,21 +71,19 @@ def _location(finding: Finding) -> Json:
 
 def _notifications(report: Report) -> Iterator[Json]:
     for row in report.sensor_runs:
-        for reason, said in _account.unchecked(row):
+        for reason, said in summary.unchecked(row):
             yield _notification("error", reason, f"{row.sensor_id} could not check the code: {said}")
         if row.idle:
             yield _notification("error" if row.held else "note", "idle", f"{row.sensor_id}: {wording.headline(row)}")
         if row.detail.findings_omitted:
             # An unfinished list is an error only where nothing else shows that the sensor failed.
             hidden = row.detail.counts.gating and not any(finding.gates for finding in row.detail.findings)
-            yield _notification(
-                "error" if hidden else "warning", "trimmed", f"{row.sensor_id}: {_account.trimmed(row)}"
-            )
+            yield _notification("error" if hidden else "warning", "trimmed", f"{row.sensor_id}: {summary.trimmed(row)}")
     for said in (*map(wording.disclosure, report.disclosures), *report.notices):
         yield _notification("note", "notice", said)
     advances = report.gate and report.gate.action is Action.ADVANCE
-    level = "note" if advances else "warning" if _account.held_by_findings(report) else "error"
-    yield _notification(level, "gate", _account.exit_line(report))
+    level = "note" if advances else "warning" if summary.held_by_findings(report) else "error"
+    yield _notification(level, "gate", summary.exit_line(report))
 
 
 def _notification(level: str, kind: str, text: str) -> Json:

@@ -3,7 +3,7 @@
 import os
 from typing import TextIO
 
-from sensorgate.model.text import plain
+from sensorgate.basics.text import plain
 from sensorgate.model.verdict import Result
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}

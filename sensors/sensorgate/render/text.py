@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from sensorgate.basics.text import abbreviated_list, count, plain
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
-from sensorgate.model.row import HarnessFailure, SensorRun
-from sensorgate.model.text import count, plain, some
+from sensorgate.model.sensor_run import HarnessFailure, SensorRun
 from sensorgate.model.verdict import DECIDED, Finding
 from sensorgate.render import wording
 from sensorgate.render.style import RESULT_COLOURS, Style, safe
@@ -50,7 +50,7 @@ def render_row(row: SensorRun, style: Style) -> str:
         "exit codes": ", ".join(map(str, evidence.exit_codes)),
         "tree": evidence.tree_digest,
         "proof": ", ".join(file.name for file in evidence.proof),
-        "skipped": some(detail.skipped, len(detail.skipped)),
+        "skipped": abbreviated_list(detail.skipped, len(detail.skipped)),
         "because": ", ".join(f"{why} ({number:,})" for why, number in detail.skipped_because.items()),
     }
     return joined(

@@ -1,11 +1,11 @@
 """What each reason and each exit means to the reader, in the same words in every format."""
 
+from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.model import gate
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Changes, Disclosure, Report
-from sensorgate.model.row import SensorRun
-from sensorgate.model.text import count, some
-from sensorgate.model.verdict import TAIL_RULE, Finding, Reason, Result
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result
 
 _BANDS = ((80, "critical"), (60, "high"), (40, "medium"), (20, "low"))
 
@@ -71,7 +71,7 @@ def label(finding: Finding) -> str:
     """The rule that a finding breaks, or how severe a reviewer thinks it."""
     if finding.review:
         return gravity(finding.review.severity, finding.review.gates)
-    return "" if finding.rule == TAIL_RULE else finding.rule or ""
+    return "" if finding.rule == RAW_OUTPUT_RULE else finding.rule or ""
 
 
 def gravity(severity: int, gates: bool) -> str:
@@ -91,16 +91,20 @@ def next_step(report: Report) -> str:
         return "the round is still running"
     rows = report.sensor_runs
     held = [row for row in rows if row.held]
-    failed = some([row.sensor_id for row in held if row.result is Result.FAIL and row.detail.counts.gating])
-    unmatched = some([row.sensor_id for row in held if row.idle])
+    failed = abbreviated_list([row.sensor_id for row in held if row.result is Result.FAIL and row.detail.counts.gating])
+    unmatched = abbreviated_list([row.sensor_id for row in held if row.idle])
     fixes = [f"mend the findings of {failed}"] if failed else []
     fixes += [f"change a file that {unmatched} matches"] if unmatched else []
-    undecided = some([row.sensor_id for row in held]) or "the review was overtaken by another, so this round"
+    undecided = (
+        abbreviated_list([row.sensor_id for row in held]) or "the review was overtaken by another, so this round"
+    )
     claim = ", with --addressed ID,ID for those that you mended" if any(row.review for row in held) else ""
     where = f"--execution {report.execution_id}"
     decide = f"`sensorgate decide ID {where} --as waived --actor NAME --reason TEXT`"
     authorize = f"`sensorgate authorize {where} --stage {report.stage} --actor NAME --reason TEXT`"
-    advisory = some([row.sensor_id for row in rows if not (row.held or row.idle) and row.result is not Result.PASS])
+    advisory = abbreviated_list(
+        [row.sensor_id for row in rows if not (row.held or row.idle) and row.result is not Result.PASS]
+    )
     if all(row.idle for row in rows):
         clean = "nothing was in scope, so nothing was checked"
     else:

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.text import abbreviated_list, clean, head
 from sensorgate.model import gate, ledger
-from sensorgate.model.errors import EngineError
-from sensorgate.model.ledger import SIGHTINGS, Change, Happening, JournalEntry
-from sensorgate.model.policy import Severity
-from sensorgate.model.round import Report, Round, report, standing
-from sensorgate.model.row import Annex, SensorRun
-from sensorgate.model.text import clean, head, some
+from sensorgate.model.ledger import SIGHTINGS, FindingEvent, FindingEventKind, JournalEntry
+from sensorgate.model.round import Report, Round, report, stage_history
+from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.model.verdict import combine
-from sensorgate.steps import clock, query
+from sensorgate.policy.types import Severity
+from sensorgate.steps import query
 from sensorgate.store.protocol import Store
+from sensorgate.system import clock
 
 # Each lost race means that another round or decision went through, so this bounds only a broken store.
 _ATTEMPTS = 100
@@ -60,8 +61,8 @@ def _close(
     if (expired := round_.as_of(now)).gate:
         return expired, None
     if missing := sorted({*round_.sensors} - {row.sensor_id for row in rows}):
-        return round_.failed(f"no row was stored for {some(missing)}", now), None
-    where = standing(round_, rounds, journal)
+        return round_.failed(f"no row was stored for {abbreviated_list(missing)}", now), None
+    where = stage_history(round_, rounds, journal)
     if not round_.sensors and gate.before_running(where) is None:
         return round_.failed("nothing was planned because the cap was spent, which it no longer is", now), None
 
@@ -73,7 +74,7 @@ def _close(
     blockers = [finding for finding in findings if finding.sensor_id in reviewers and finding.outstanding]
     unanswered = sorted(meanwhile.intersection(finding.id for finding in blockers) - _sighted([entry]))
     recurring = [finding.id for finding in blockers if finding.reopen_count >= 2]
-    tally = gate.tally(rows, reopened_twice=bool(recurring), overtaken=bool(unanswered))
+    tally = gate.round_totals(rows, reopened_twice=bool(recurring), overtaken=bool(unanswered))
     remarks = {"reopened twice or more": recurring, "raised by a concurrent round, unseen by this review": unanswered}
     closed = replace(
         round_,
@@ -82,7 +83,11 @@ def _close(
         finished_at=now,
         sequence=entry.sequence,
         gating=tally.gating,
-        notices=(*round_.notices, *_modified(rows), *(f"{what}: {some(ids)}" for what, ids in remarks.items() if ids)),
+        notices=(
+            *round_.notices,
+            *_modified(rows),
+            *(f"{what}: {abbreviated_list(ids)}" for what, ids in remarks.items() if ids),
+        ),
     )
     return closed, entry
 
@@ -91,9 +96,11 @@ def _entry(
     store: Store, round_: Round, rows: Sequence[SensorRun], journal: Sequence[JournalEntry], keep: set[str], now: str
 ) -> JournalEntry:
     """`keep` names findings that this round may not close."""
-    annexes = [(row, query.annex(store, row)) for row in rows]
-    seen = [change for row, annex in annexes for change in _sightings(row, annex)]
-    cleared = [finding_id for _, annex in annexes for finding_id in annex.cleared if finding_id not in keep]
+    full_details = [(row, query.full_detail(store, row)) for row in rows]
+    seen = [change for row, full_detail in full_details for change in _sightings(row, full_detail)]
+    cleared = [
+        finding_id for _, full_detail in full_details for finding_id in full_detail.cleared if finding_id not in keep
+    ]
     if any(row.evidence.modified for row in rows):
         # Verdicts on a tree that did not hold still can bring news, but neither close nor reopen anything.
         known = _sighted(journal)
@@ -109,18 +116,18 @@ def _entry(
         changes=(
             *ledger.claims(round_.addressed),
             *seen,
-            *(Change(finding_id=finding_id, event=Happening.CLOSED) for finding_id in cleared),
+            *(FindingEvent(finding_id=finding_id, event=FindingEventKind.CLOSED) for finding_id in cleared),
         ),
         reviewed=tuple(row.sensor_id for row in rows if row.review and row.review.filled_by),
-        sketches={file: sketch for _, annex in annexes for file, sketch in annex.sketches.items()},
+        sketches={file: sketch for _, full_detail in full_details for file, sketch in full_detail.sketches.items()},
     )
 
 
-def _sightings(row: SensorRun, annex: Annex) -> Iterator[Change]:
-    sustained = set(annex.sustained)
-    for finding in annex.detail.findings:
-        event = Happening.SUSTAINED if finding.id in sustained else Happening.RAISED
-        yield Change(finding_id=finding.id, event=event, sensor_id=row.sensor_id, finding=finding)
+def _sightings(row: SensorRun, full_detail: FullDetail) -> Iterator[FindingEvent]:
+    sustained = set(full_detail.sustained)
+    for finding in full_detail.detail.findings:
+        event = FindingEventKind.SUSTAINED if finding.id in sustained else FindingEventKind.RAISED
+        yield FindingEvent(finding_id=finding.id, event=event, sensor_id=row.sensor_id, finding=finding)
 
 
 def _sighted(entries: Sequence[JournalEntry]) -> set[str]:
@@ -131,4 +138,5 @@ def _modified(rows: Sequence[SensorRun]) -> Iterator[str]:
     if named := sorted({path for row in rows for path in row.evidence.modified}):
         unnamed = max(row.evidence.modified_omitted for row in rows)
         more = f", and {unnamed:,} more" if unnamed else ""
-        yield f"files changed while the sensors ran, so the verdicts describe another tree: {some(named, 20)}{more}"
+        listed = abbreviated_list(named, 20)
+        yield f"files changed while the sensors ran, so the verdicts describe another tree: {listed}{more}"

@@ -5,19 +5,19 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import abbreviated_list
+from sensorgate.cache.keys import Toolchain
+from sensorgate.cache.lookup import VerdictCache
 from sensorgate.model import gate, ledger, scope
-from sensorgate.model.cache import Toolchain
-from sensorgate.model.capture import Capture, Request
-from sensorgate.model.errors import UsageError
+from sensorgate.model.jobs import Job, SensorPlan, comparable
 from sensorgate.model.ledger import JournalEntry
-from sensorgate.model.policy import Sensor
-from sensorgate.model.round import Changes, Round, standing
-from sensorgate.model.text import some
-from sensorgate.model.value import Value
-from sensorgate.model.work import Job, SensorPlan, comparable
-from sensorgate.steps import clock
-from sensorgate.steps.cache import Cache
+from sensorgate.model.round import Changes, Round, stage_history
+from sensorgate.model.tree_state import Request, TreeState
+from sensorgate.policy.types import Sensor
 from sensorgate.store.protocol import Store
+from sensorgate.system import clock
 
 # A built-in may run a few processes for one job; a reviewer is tried twice; `new_only` runs both sides.
 _PROCESSES_PER_JOB = 4
@@ -34,7 +34,7 @@ class Plan(Value, frozen=True):
 def plan(
     store: Store,
     request: Request,
-    capture: Capture,
+    state: TreeState,
     longest: float = _LONGEST_ROUND_SECONDS,
     toolchain: Toolchain | None = None,
 ) -> Plan:
@@ -51,17 +51,19 @@ def plan(
         journal = journal[: stored.journal_length]
     else:
         check_order(request, rounds)
-    cache = Cache(store, request, toolchain)
-    sensors = tuple(_numbered(cache, planned, capture) for planned in sensor_plans(request, capture, journal))
+    cache = VerdictCache(store, request, toolchain)
+    sensors = tuple(
+        _with_cache_and_base_jobs(cache, planned, state) for planned in sensor_plans(request, state, journal)
+    )
 
     if stored is None:
-        draft = _draft(request, capture, len(journal), min(longest, _worst_case(sensors)))
-        runs = gate.before_running(standing(draft, own, journal)) is None
+        draft = _draft(request, state, len(journal), min(longest, _worst_case(sensors)))
+        runs = gate.before_running(stage_history(draft, own, journal)) is None
         stored = store.open_round(replace(draft, sensors=tuple(s.id for s in stage.sensors)) if runs else draft)
     return Plan(stored, sensors if stored.sensors and stored.gate is None else ())
 
 
-def sensor_plans(request: Request, capture: Capture, journal: Sequence[JournalEntry] = ()) -> tuple[SensorPlan, ...]:
+def sensor_plans(request: Request, state: TreeState, journal: Sequence[JournalEntry] = ()) -> tuple[SensorPlan, ...]:
     claimed = JournalEntry(
         execution_id=request.execution_id,
         stage=request.stage.name,
@@ -71,16 +73,18 @@ def sensor_plans(request: Request, capture: Capture, journal: Sequence[JournalEn
     )
     findings = ledger.fold((*journal, claimed))
     if unknown := [finding_id for finding_id in request.addressed if finding_id not in findings]:
-        raise UsageError(f"--addressed: this stage has no finding {some(unknown)}; `sensorgate findings` lists them")
+        raise UsageError(
+            f"--addressed: this stage has no finding {abbreviated_list(unknown)}; `sensorgate findings` lists them"
+        )
     reviewed = {sensor_id for entry in journal for sensor_id in entry.reviewed}
     return tuple(
-        _sensor_plan(sensor, capture, [f for f in findings.values() if f.sensor_id == sensor.id], sensor.id in reviewed)
+        _sensor_plan(sensor, state, [f for f in findings.values() if f.sensor_id == sensor.id], sensor.id in reviewed)
         for sensor in request.stage.sensors
     )
 
 
-def _sensor_plan(sensor: Sensor, capture: Capture, earlier: list[ledger.LedgerFinding], reviewed: bool) -> SensorPlan:
-    selection = scope.select(sensor, capture)
+def _sensor_plan(sensor: Sensor, state: TreeState, earlier: list[ledger.LedgerFinding], reviewed: bool) -> SensorPlan:
+    selection = scope.select(sensor, state)
     if sensor.reviews:
         batches = [(target, target.files) for target in _one_review(sensor, selection.targets, earlier)]
     else:
@@ -93,8 +97,8 @@ def _sensor_plan(sensor: Sensor, capture: Capture, earlier: list[ledger.LedgerFi
         unreadable=selection.unreadable,
         earlier=tuple(earlier) if sensor.reviews or sensor.uses("{context}") else (),
         reviewed_before=reviewed,
-        gone=tuple(sorted({f.file for f in earlier if f.file and f.file not in capture.files})),
-        whole_change=not capture.listed_by_caller,
+        gone=tuple(sorted({f.file for f in earlier if f.file and f.file not in state.files})),
+        whole_change=not state.listed_by_caller,
     )
 
 
@@ -109,26 +113,26 @@ def _one_review(
     return []
 
 
-def _numbered(cache: Cache, planned: SensorPlan, capture: Capture) -> SensorPlan:
+def _with_cache_and_base_jobs(cache: VerdictCache, planned: SensorPlan, state: TreeState) -> SensorPlan:
     """The plan with what the cache already knows, the base's side of `new_only`, and an index for every job."""
     sensor, indexes = planned.sensor, count()
     if not planned.jobs:
         return planned
-    jobs = [job for parts in cache.answer(sensor, planned.jobs, capture, "change") for job in parts]
+    jobs = [job for parts in cache.answer(sensor, planned.jobs, state, "change") for job in parts]
     in_question = [job for job in jobs if not job.reused or comparable(job.reused.verdict)]
-    if not (sensor.new_only and in_question and (base := capture.of_base())):
+    if not (sensor.new_only and in_question and (base := state.of_base())):
         return replace(planned, jobs=tuple(replace(job, index=next(indexes)) for job in jobs))
 
-    from sensorgate.model.novelty import counterparts
+    from sensorgate.results.new_only import base_jobs
 
-    olds = counterparts(sensor, in_question, capture, base)
+    olds = base_jobs(sensor, in_question, state, base)
     answers = iter(cache.answer(sensor, [old for group in olds for old in group], base, "base"))
     at_base = {
         id(job): tuple(replace(part, index=next(indexes)) for _ in group for part in next(answers))
         for job, group in zip(in_question, olds, strict=True)
     }
     numbered = (replace(job, index=next(indexes), at_base=at_base.get(id(job))) for job in jobs)
-    return replace(planned, jobs=tuple(numbered), renames=capture.renames)
+    return replace(planned, jobs=tuple(numbered), renames=state.renames)
 
 
 def check_order(request: Request, rounds: Sequence[Round]) -> None:
@@ -139,7 +143,7 @@ def check_order(request: Request, rounds: Sequence[Round]) -> None:
             raise UsageError(f"stage {request.stage.name!r} comes after {name!r}, which has not advanced in {where}")
 
 
-def _draft(request: Request, capture: Capture, journal_length: int, seconds: float) -> Round:
+def _draft(request: Request, state: TreeState, journal_length: int, seconds: float) -> Round:
     stage = request.stage
     return Round(
         round_id=request.round_id,
@@ -147,8 +151,8 @@ def _draft(request: Request, capture: Capture, journal_length: int, seconds: flo
         stage=stage.name,
         started_at=clock.now(),
         deadline=clock.now(seconds),
-        tree_digest=capture.tree_digest,
-        changes=Changes.of(capture),
+        tree_digest=state.tree_digest,
+        changes=Changes.of(state),
         rules=gate.Rules(max_rounds=stage.max_rounds, min_rounds=stage.min_rounds, can_confirm=request.named),
         external_review=stage.external_review,
         addressed=request.addressed,

@@ -7,28 +7,28 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sensorgate.model import paths
-from sensorgate.model.capture import Request
-from sensorgate.model.errors import UsageError
-from sensorgate.model.policy import Policy, Scope, Stage
-from sensorgate.model.text import clean, some
-from sensorgate.model.value import Value
+from sensorgate.basics import paths
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import abbreviated_list, clean
+from sensorgate.model.tree_state import Request
+from sensorgate.policy.types import Policy, Scope, Stage
 from sensorgate.steps import trust
-from sensorgate.steps.survey import Options, Survey, survey
+from sensorgate.steps.locate import LocatedWorkspace, Options, locate_workspace
 from sensorgate.store.protocol import Store
-from sensorgate.workspace import pinning
-from sensorgate.workspace.base_tree import BaseTree
-from sensorgate.workspace.bases import NoBase
-from sensorgate.workspace.live import Workspace
-from sensorgate.workspace.memory import Pins
-from sensorgate.workspace.site import Site
+from sensorgate.workspace.git import pinning
+from sensorgate.workspace.git.base_tree import BaseTree
+from sensorgate.workspace.git.merge_base import NoBase
+from sensorgate.workspace.git.pins import Pins
+from sensorgate.workspace.tree import Tree
+from sensorgate.workspace.workspace import Workspace
 
 __all__ = ["Begun", "Options", "Prepared", "begin", "new_id", "prepare", "stage_at_start"]
 
 
 class Prepared(Value, frozen=True):
     request: Request
-    site: Site
+    tree: Tree
     policy: Policy
     workspace: Workspace
 
@@ -47,7 +47,7 @@ def new_id(prefix: str) -> str:
 
 def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
     """`pin=False` is for looking only: it leaves the stage's base unpinned."""
-    found = survey(options, home)
+    found = locate_workspace(options, home)
     workspace = found.workspace
     trusted = trust.load(workspace.listing, found.trusted_base, options.stage, options.config)
     notices = [*found.notices, *trusted.notices]
@@ -56,7 +56,7 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         notices.append(f"everything is in scope, because {options.everything}")
     elif found.base.missing and options.changed is None:
         notices.append(f"the change set is unknown, so everything is in scope: {found.base.missing.why}")
-    site = _site(workspace, base, trusted.stage, options, notices)
+    tree = _tree(workspace, base, trusted.stage, options, notices)
     if pin and found.pins:
         _pin(found, found.pins, base, trusted.files, options)
 
@@ -70,14 +70,14 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         use_cache=options.use_cache,
         notices=tuple(map(clean, notices)),
     )
-    return Prepared(request, site, trusted.policy, workspace)
+    return Prepared(request, tree, trusted.policy, workspace)
 
 
 def begin(store: Store, options: Options, home: Path) -> Begun:
     """Pin the stage's base to the working tree as it is now."""
     if options.execution is None:
         raise UsageError("a base is pinned for an execution; pass --execution ID")
-    found = survey(options, home, starting=True)
+    found = locate_workspace(options, home, starting=True)
     pins, listing = Pins(home, options.execution), found.workspace.listing
     begun = Begun(execution_id=options.execution, stage=options.stage, pinned=True)
     already = replace(begun, notices=("this stage's base was already pinned, and stays where it was",))
@@ -95,31 +95,33 @@ def begin(store: Store, options: Options, home: Path) -> Begun:
 
 def stage_at_start(options: Options, home: Path) -> Stage:
     """The stage as the policy that `begin` would trust declares it. Nothing is pinned."""
-    found = survey(options, home, starting=True)
+    found = locate_workspace(options, home, starting=True)
     return trust.load(found.workspace.listing, found.trusted_base, options.stage, options.config).stage
 
 
-def _site(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Options, notices: list[str]) -> Site:
+def _tree(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Options, notices: list[str]) -> Tree:
     """The workspace, described as far as the stage's sensors need. Adds to `notices`."""
     listed = None if options.changed is None else [_listed(workspace.root, path) for path in options.changed]
-    site = workspace.site(base, listed)
-    capture = site.capture
+    tree = workspace.tree(base, listed)
+    state = tree.state
     notices += workspace.warnings
-    unseen = [path for path in capture.changed or () if not (path in capture.files or capture.at_base(path))]
+    unseen = [path for path in state.changed or () if not (path in state.files or state.at_base(path))]
     if listed and unseen:
-        notices.append(f"the caller's list names paths that are deleted or misspelt: {some(unseen)}")
-    if capture.changed != () and any(sensor.scope is Scope.PROJECT for sensor in stage.sensors):
+        notices.append(f"the caller's list names paths that are deleted or misspelt: {abbreviated_list(unseen)}")
+    if state.changed != () and any(sensor.scope is Scope.PROJECT for sensor in stage.sensors):
         from sensorgate.workspace.dependencies import discover
 
-        needs, warnings = discover(site)
-        capture = replace(capture, needs=needs)
+        needs, warnings = discover(tree)
+        state = replace(state, needs=needs)
         notices += warnings
     if options.use_cache and any(sensor.cache for sensor in stage.sensors):
-        capture = replace(capture, crlf=workspace.with_crlf(capture))
-    return replace(site, capture=capture)
+        state = replace(state, crlf=workspace.with_crlf(state))
+    return replace(tree, state=state)
 
 
-def _pin(found: Survey, pins: Pins, base: BaseTree | None, gate_files: Sequence[str], options: Options) -> None:
+def _pin(
+    found: LocatedWorkspace, pins: Pins, base: BaseTree | None, gate_files: Sequence[str], options: Options
+) -> None:
     listing = found.workspace.listing
     if base and pins.of(options.stage) is None:
         pins.set(options.stage, pinning.of_base(listing, pins, base, gate_files, options.base))

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from sensorgate.model.errors import EngineError, NotFoundError
+from sensorgate.basics.errors import EngineError, NotFoundError
+from sensorgate.basics.serialization import from_json
 from sensorgate.model.round import Report, Round, report
-from sensorgate.model.row import Annex, SensorRun
-from sensorgate.model.value import from_json
-from sensorgate.steps import clock
+from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.store.protocol import Store
+from sensorgate.system import clock
 
 
 def rounds(store: Store, execution_id: str, stage: str | None = None) -> list[Round]:
@@ -37,13 +37,13 @@ def sensor_run(store: Store, sensor_run_id: str, *, full: bool = False) -> Senso
 
 
 def untrimmed(store: Store, row: SensorRun) -> SensorRun:
-    return replace(row, detail=annex(store, row).detail)
+    return replace(row, detail=full_detail(store, row).detail)
 
 
-def annex(store: Store, row: SensorRun) -> Annex:
+def full_detail(store: Store, row: SensorRun) -> FullDetail:
     if row.blob is None:
-        return Annex(detail=row.detail)
+        return FullDetail(detail=row.detail)
     content = store.blob(row.blob)
     if content is None:
         raise EngineError(f"the full detail of {row.sensor_run_id} is missing from blob storage ({row.blob})")
-    return from_json(content, Annex)
+    return from_json(content, FullDetail)

@@ -5,20 +5,20 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+from sensorgate.basics.serialization import Value
 from sensorgate.catalog import CATALOG
-from sensorgate.execution import declared, version
-from sensorgate.execution.attest import attest
-from sensorgate.execution.bench import Bench
-from sensorgate.execution.call import Call, HaltError
-from sensorgate.model.value import Value
+from sensorgate.execution import command_sensor, version
+from sensorgate.execution.finalize import finalize_result
+from sensorgate.execution.job_context import EarlyVerdict, JobContext
+from sensorgate.execution.round_context import RoundContext
+from sensorgate.model.jobs import Event, Job, JobResult, Listener, SensorPlan, ShardResult, comparable
 from sensorgate.model.verdict import Reason, Verdict, combine, undecided
-from sensorgate.model.work import Check, Event, Job, Listener, Outcome, SensorPlan, comparable
-from sensorgate.steps import clock
+from sensorgate.system import clock
 
 
 class _Done(Value, frozen=True):
-    check: Check
-    checks: dict[int, Check]
+    check: JobResult
+    checks: dict[int, JobResult]
     """With those on the base's tree."""
     started: float
     finished: float
@@ -28,14 +28,14 @@ def default_workers() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run(bench: Bench, plans: Sequence[SensorPlan], workers: int, listen: Listener) -> list[Outcome]:
+def run(round_context: RoundContext, plans: Sequence[SensorPlan], workers: int, listen: Listener) -> list[ShardResult]:
     """One outcome for each plan. `listen` may be called from any thread."""
     done: list[dict[int, _Done]] = [{} for _ in plans]
     totals = [len(plan.to_run) for plan in plans]
     with ThreadPoolExecutor(workers) as pool:
         try:
             futures = {
-                pool.submit(_work, bench, plan, job, listen, totals[number] if position == 0 else None): (
+                pool.submit(_work, round_context, plan, job, listen, totals[number] if position == 0 else None): (
                     number,
                     job,
                 )
@@ -47,13 +47,13 @@ def run(bench: Bench, plans: Sequence[SensorPlan], workers: int, listen: Listene
                 done[number][job.index] = future.result()
                 _announce(listen, plans[number], job, done[number], totals[number])
         except BaseException:
-            bench.stop.set()
+            round_context.stop.set()
             pool.shutdown(cancel_futures=True)
             raise
     return [_outcome(jobs) for jobs in done]
 
 
-def _work(bench: Bench, plan: SensorPlan, job: Job, listen: Listener, first_of: int | None) -> _Done:
+def _work(round_context: RoundContext, plan: SensorPlan, job: Job, listen: Listener, first_of: int | None) -> _Done:
     if first_of:
         listen(
             Event(
@@ -65,37 +65,37 @@ def _work(bench: Bench, plan: SensorPlan, job: Job, listen: Listener, first_of: 
             )
         )
     started = time.monotonic()
-    check = job.reused or _check(Call(bench, plan, job, bench.site))
+    check = job.reused or _check(JobContext(round_context, plan, job, round_context.tree))
     checks = {job.index: check}
     if job.at_base and comparable(check.verdict):
-        from sensorgate.execution.baseline import call_at_base
+        from sensorgate.execution.base_run import call_at_base
 
-        checks |= {old.index: _check(call_at_base(bench, plan, old)) for old in job.at_base if not old.reused}
+        checks |= {old.index: _check(call_at_base(round_context, plan, old)) for old in job.at_base if not old.reused}
     return _Done(check, checks, started, time.monotonic())
 
 
-def _check(call: Call) -> Check:
+def _check(context: JobContext) -> JobResult:
     try:
-        return attest(call, _verdict(call))
+        return finalize_result(context, _verdict(context))
     finally:
-        call.discard_output()
+        context.discard_output()
 
 
-def _verdict(call: Call) -> Verdict:
-    sensor = call.sensor
-    if not call.cwd.is_dir():
-        return undecided(Reason.UNREADABLE_INPUT, f"the folder {call.job.folder} is not in the checkout")
+def _verdict(context: JobContext) -> Verdict:
+    sensor = context.sensor
+    if not context.cwd.is_dir():
+        return undecided(Reason.UNREADABLE_INPUT, f"the folder {context.job.folder} is not in the checkout")
     try:
         if sensor.verdict is not None:
-            return declared.check(call, sensor.verdict)
+            return command_sensor.check(context, sensor.verdict)
         builtin = CATALOG[sensor.use or ""]
-        verdict = builtin.check(call)
-        call.tool_version = call.tool_version or (builtin.tool and version.of(call, builtin.tool))
+        verdict = builtin.check(context)
+        context.tool_version = context.tool_version or (builtin.tool and version.of(context, builtin.tool))
         codes = sensor.fail_codes
-        if codes and verdict.findings and call.exits and call.exits[-1].code not in (0, *codes):
-            return undecided(Reason.SCRIPT_ERROR, f"exit {call.exits[-1].code} is not among fail_codes")
+        if codes and verdict.findings and context.exits and context.exits[-1].code not in (0, *codes):
+            return undecided(Reason.SCRIPT_ERROR, f"exit {context.exits[-1].code} is not among fail_codes")
         return verdict
-    except HaltError as halt:
+    except EarlyVerdict as halt:
         return halt.verdict
 
 
@@ -120,9 +120,9 @@ def _announce(listen: Listener, plan: SensorPlan, job: Job, done: dict[int, _Don
         tell("sensor-finished", " ".join(filter(None, combine((v.result, v.reason) for v in verdicts))))
 
 
-def _outcome(jobs: dict[int, _Done]) -> Outcome:
+def _outcome(jobs: dict[int, _Done]) -> ShardResult:
     if not jobs:
-        return Outcome()
+        return ShardResult()
     seconds = max(job.finished for job in jobs.values()) - min(job.started for job in jobs.values())
     checks = {index: check for job in jobs.values() for index, check in job.checks.items()}
-    return Outcome(checks=checks, duration_ms=round(seconds * 1000))
+    return ShardResult(checks=checks, duration_ms=round(seconds * 1000))

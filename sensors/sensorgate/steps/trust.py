@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sensorgate.basics import paths
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
 from sensorgate.catalog import CATALOG
-from sensorgate.model import paths, policy_file
-from sensorgate.model.errors import UsageError
-from sensorgate.model.policy import POLICY_FILE, Policy, Sensor, Stage
-from sensorgate.model.value import Value
-from sensorgate.workspace.base_tree import BaseTree
+from sensorgate.policy import load as policy_file
+from sensorgate.policy.types import POLICY_FILE, Policy, Sensor, Stage
+from sensorgate.workspace.gate_files import BaseAndWorkingFiles, GateFiles, read_start
+from sensorgate.workspace.git.base_tree import BaseTree
 from sensorgate.workspace.listing import Listing
-from sensorgate.workspace.versions import GateFiles, Versions, read_start
 
 _AT_BASE = f"{POLICY_FILE} (at the base)"
 
@@ -28,7 +29,7 @@ class Trusted(Value, frozen=True):
 
 def load(listing: Listing, base: BaseTree | None, stage_name: str, config: Path | None) -> Trusted:
     """A `config` is vouched for by the caller, with its manifests and scripts, so the base has no say."""
-    versions = Versions(listing, None if config else base)
+    versions = BaseAndWorkingFiles(listing, None if config else base)
     if config:
         policy = policy_file.parse(read_start(config), str(config), CATALOG, GateFiles(versions, base_first=False))
         notices: list[str] = []
@@ -49,13 +50,13 @@ def load(listing: Listing, base: BaseTree | None, stage_name: str, config: Path 
 
 def gate_files(listing: Listing, base: BaseTree | None, stage_name: str, config: Path | None) -> tuple[str, ...]:
     """`Trusted.files`, for pinning a base. A workspace may have no policy, and no code, before its first stage."""
-    versions = Versions(listing, base)
+    versions = BaseAndWorkingFiles(listing, base)
     if config is None and versions.now(POLICY_FILE) is None and not versions.at_base(POLICY_FILE):
         return ()
     return load(listing, base, stage_name, config).files
 
 
-def _policy(versions: Versions) -> tuple[Policy, list[str]]:
+def _policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
     written, before = versions.now(POLICY_FILE), versions.if_edited(POLICY_FILE)
     working = None
     if written is not None:
@@ -69,7 +70,7 @@ def _policy(versions: Versions) -> tuple[Policy, list[str]]:
         else:
             return policy, [_replaced(POLICY_FILE, "FILE" if written is None else POLICY_FILE), *notices]
     if written is None or working is None:
-        from sensorgate.steps.detect import implied_policy
+        from sensorgate.detect.workspace import implied_policy
 
         policy, notice = implied_policy(versions)
         return policy, [*notices, notice]
@@ -83,7 +84,7 @@ def _policy(versions: Versions) -> tuple[Policy, list[str]]:
     return working, notices
 
 
-def _with_trusted_manifests(text: bytes, source: str, versions: Versions, notices: list[str]) -> Policy:
+def _with_trusted_manifests(text: bytes, source: str, versions: BaseAndWorkingFiles, notices: list[str]) -> Policy:
     try:
         policy = policy_file.parse(text, source, CATALOG, GateFiles(versions, base_first=True))
     except UsageError as error:
@@ -94,12 +95,12 @@ def _with_trusted_manifests(text: bytes, source: str, versions: Versions, notice
     return policy
 
 
-def _edited_manifests(versions: Versions, policy: Policy) -> list[str]:
+def _edited_manifests(versions: BaseAndWorkingFiles, policy: Policy) -> list[str]:
     manifests = {sensor.manifest for sensor in policy.sensors.values() if sensor.manifest}
     return [path for path in sorted(manifests) if versions.if_edited(path) is not None]
 
 
-def _scripts(versions: Versions, policy: Policy, sensors: Iterable[Sensor]) -> dict[str, bytes]:
+def _scripts(versions: BaseAndWorkingFiles, policy: Policy, sensors: Iterable[Sensor]) -> dict[str, bytes]:
     """What must be put back before the stage's scripts run."""
     scripts: dict[str, bytes] = {}
     for sensor in sensors:
@@ -118,14 +119,14 @@ def _scripts(versions: Versions, policy: Policy, sensors: Iterable[Sensor]) -> d
     return scripts
 
 
-def _harness(versions: Versions, script: str) -> list[str]:
+def _harness(versions: BaseAndWorkingFiles, script: str) -> list[str]:
     """AI-DLC's dispatcher hands each sensor to a tool beside it, so those tools are the gate as much as it is."""
     beside = paths.join(paths.parent(script), "aidlc-")
     tools = (path for path in (versions.base.files if versions.base else ()) if path.startswith(beside))
     return [path for path in tools if "/" not in path.removeprefix(beside) and not path.endswith(".md")]
 
 
-def _remarks(versions: Versions, sensors: Iterable[Sensor], scripts: Iterable[str]) -> Iterator[str]:
+def _remarks(versions: BaseAndWorkingFiles, sensors: Iterable[Sensor], scripts: Iterable[str]) -> Iterator[str]:
     if versions.base is None:
         return
     yield from (_replaced(path) for path in scripts if versions.if_edited(path) is not None)

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
-from sensorgate.model.errors import UsageError
-from sensorgate.model.value import digest, to_json
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import digest, to_json
 
 T = TypeVar("T")
 

@@ -2,15 +2,15 @@
 
 import hashlib
 
+from sensorgate.basics.serialization import digest
 from sensorgate.model.round import Round
-from sensorgate.model.value import digest
 
 
 def execution_prefix(execution_id: str) -> str:
     return f"executions/{digest(execution_id)[:32]}"
 
 
-def annex(execution_id: str, content: bytes) -> str:
+def full_detail(execution_id: str, content: bytes) -> str:
     """Named by content, so that a step delivered twice cannot change what a stored row points to."""
     return f"{execution_prefix(execution_id)}/annexes/{hashlib.sha256(content).hexdigest()}.json"
 

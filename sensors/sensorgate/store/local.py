@@ -9,14 +9,14 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Page, from_json, to_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
-from sensorgate.model.row import RunFilter, SensorRun
-from sensorgate.model.value import Page, from_json, to_json
-from sensorgate.state import make_folder, write_whole
+from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.store import cursor as cursors
 from sensorgate.store.sqlite import connect
+from sensorgate.system.state import make_folder, write_whole
 
 T = TypeVar("T")
 

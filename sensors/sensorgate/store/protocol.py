@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from sensorgate.basics.serialization import Page
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
-from sensorgate.model.row import RunFilter, SensorRun
-from sensorgate.model.value import Page
+from sensorgate.model.sensor_run import RunFilter, SensorRun
 
 DEFAULT_LIMIT = 50
 LARGEST_LIMIT = 1_000

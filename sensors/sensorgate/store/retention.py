@@ -1,8 +1,8 @@
 """Finding what the embedded store may let go of, and deleting it."""
 
+from sensorgate.basics.serialization import from_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Round
-from sensorgate.model.value import from_json
 from sensorgate.store.local import LocalStore
 
 _TABLES = ("sensor_runs", "journal", "rounds", "executions")

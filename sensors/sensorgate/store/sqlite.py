@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 from pathlib import Path
 
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
 
 # Script N takes the file from version N to N + 1. A released script is never edited.
 _MIGRATIONS = (

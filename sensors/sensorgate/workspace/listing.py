@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from sensorgate.model import paths
-from sensorgate.model.capture import EXECUTABLE, FILE, GITLINK, SYMLINK, Entry, mode
-from sensorgate.model.errors import EngineError
-from sensorgate.model.value import Value
-from sensorgate.workspace.git import LISTED, STALE, GitMissingError, Repository, holds_repository
+from sensorgate.basics import paths
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value
+from sensorgate.model.tree_state import EXECUTABLE, FILE, GITLINK, SYMLINK, Entry, mode
+from sensorgate.workspace.git.commands import LISTED, STALE, GitMissingError, Repository, holds_repository
 
 UNKNOWN_CONTENT = f"{FILE} unreadable"
 
@@ -127,9 +127,9 @@ class Listing:
     def _read_repository(self, mount: Mount) -> None:
         repository = mount.repository
         self.mounts.append(mount)
-        listed, stale = repository.ask(*LISTED), repository.ask(*STALE)
+        listed, stale = repository.start(*LISTED), repository.start(*STALE)
 
-        index = _index(listed.answer(), repository.digits)
+        index = _index(listed.output(), repository.digits)
         fields = stale.fields()
         new_modes = {path: head[8:14] for head, path in zip(fields[::2], fields[1::2], strict=True)}
         self.warnings += listed.stderr.splitlines()
@@ -162,7 +162,7 @@ class Listing:
         missing = {path for path in skipped if not os.path.lexists(self.root / mount.in_workspace(path))}
         if not missing:
             return missing
-        if mount.repository.ask("config", "--bool", "core.sparseCheckout").answer(unless=(1,)).strip() != "true":
+        if mount.repository.start("config", "--bool", "core.sparseCheckout").output(unless=(1,)).strip() != "true":
             return set()
         self.unreadable |= {mount.in_workspace(path): "left out by the sparse checkout" for path in missing}
         return missing

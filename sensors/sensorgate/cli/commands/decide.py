@@ -3,30 +3,30 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from sensorgate.cli import arguments, output, venue
+from sensorgate.cli import arguments, backend, output
 from sensorgate.model.verdict import DECIDED
 from sensorgate.render import ledger
-from sensorgate.steps import decisions
-from sensorgate.store.choose import open_store
+from sensorgate.steps import waivers
+from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="FINDING_ID")
     parser.add_argument("--execution", metavar="ID", required=True)
     parser.add_argument("--as", dest="status", required=True, choices=[status.value for status in DECIDED])
-    venue.add_attribution(parser)
+    backend.add_attribution(parser)
     parser.add_argument("--reference", metavar="REF", help="where the work went, such as a ticket; a split needs it")
     arguments.add_format(parser)
 
 
 def execute(args: Namespace) -> int:
     what, why = (args.execution, args.id, args.status), (args.reason, args.reference)
-    if stack := venue.stack():
+    if stack := backend.stack():
         from sensorgate.remote.decisions import decide_finding
 
         finding = decide_finding(stack, *what, *why)
     else:
         with closing(open_store()) as store:
-            finding = decisions.decide_finding(store, *what, venue.actor(args), *why)
+            finding = waivers.decide_finding(store, *what, backend.actor(args), *why)
     output.show(finding, args.format, lambda style: ledger.render_decided(finding, style))
     return 0

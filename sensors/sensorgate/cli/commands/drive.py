@@ -7,13 +7,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sensorgate.cli import arguments, output, venue
-from sensorgate.execution.producer import Produced
+from sensorgate.agents.drive import drive
+from sensorgate.agents.producer import Produced
+from sensorgate.cli import arguments, backend, output
 from sensorgate.model.round import Report
 from sensorgate.render import wording
 from sensorgate.render.style import safe
-from sensorgate.steps.drive import drive
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> int:
     options = replace(arguments.place_options(args), use_cache=not args.no_cache)
     with closing(open_store()) as store:
-        report = drive(store, options, args.budget, partial(venue.play, workers=args.jobs), _tell)
+        report = drive(store, options, args.budget, partial(backend.run_round, workers=args.jobs), _tell)
     return output.show_report(report, args.format)
 
 

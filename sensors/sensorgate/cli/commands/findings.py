@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from sensorgate.basics.serialization import Page
 from sensorgate.cli import arguments, output
-from sensorgate.model.value import Page
 from sensorgate.model.verdict import Status
 from sensorgate.render import ledger
-from sensorgate.steps import decisions
-from sensorgate.store.choose import open_store
+from sensorgate.steps import waivers
+from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     with closing(open_store()) as store:
-        found = decisions.findings(store, args.execution, args.stage)
+        found = waivers.findings(store, args.execution, args.stage)
     chosen = [finding for finding in found if args.status in (None, finding.status)]
     output.show(Page(chosen), args.format, lambda style: ledger.render(chosen, style))
     return 0

@@ -6,14 +6,14 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import closing
 
-from sensorgate import state
+from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.cli import arguments, output
+from sensorgate.local.gc import Swept, sweep
 from sensorgate.model.gate import ENGINE_FAILED
-from sensorgate.model.text import count, some
 from sensorgate.render.style import Style, safe
-from sensorgate.steps.gc import Swept, sweep
-from sensorgate.store.choose import STACK_VARIABLE
+from sensorgate.store.factory import STACK_VARIABLE
 from sensorgate.store.local import LocalStore
+from sensorgate.system import state
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60}
 _DONE, _TO_DO = ("closed", "deleted", "freed"), ("would close", "would delete", "would free")
@@ -55,7 +55,7 @@ def _as_text(swept: Swept, style: Style) -> str:
         for closed in swept.closed_rounds
     ]
     if swept.executions:
-        lines.append(f"{delete} {count(len(swept.executions), 'execution')}: {some(swept.executions)}")
+        lines.append(f"{delete} {count(len(swept.executions), 'execution')}: {abbreviated_list(swept.executions)}")
     areas: dict[str, int] = {}
     for removed in swept.removed:
         area = removed.path.partition("/")[0]

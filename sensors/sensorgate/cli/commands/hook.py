@@ -11,15 +11,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sensorgate.cli import arguments, output, venue
-from sensorgate.model.errors import EngineError, UsageError
+from sensorgate.agents import hook
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.basics.serialization import to_json
+from sensorgate.basics.text import plain
+from sensorgate.cli import arguments, backend, output
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
-from sensorgate.model.text import plain
-from sensorgate.model.value import to_json
 from sensorgate.render import text, wording
-from sensorgate.steps import hook
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 
 USAGE_CODE = 1
 """In place of 2, which would send the agent back to mend something that it cannot."""
@@ -42,9 +42,9 @@ def execute(args: Namespace) -> int:
     options = replace(arguments.place_options(args), path=Path(args.path or event.cwd or "."))
     try:
         with closing(open_store()) as store:
-            answer = hook.answer(store, event, options, venue.play)
+            answer = hook.answer(store, event, options, backend.run_round)
     except (UsageError, EngineError, OSError) as error:
-        answer = hook.Answer(notices=(f"nothing was checked: {error}",))
+        answer = hook.HookAnswer(notices=(f"nothing was checked: {error}",))
     if answer.report and answer.back_to_work:
         print(f"{text.render(answer.report)}{_HOW_TO_ANSWER}", file=sys.stderr)
         return _BACK_TO_WORK

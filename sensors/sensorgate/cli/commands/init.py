@@ -13,9 +13,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     from sensorgate.cli import output
+    from sensorgate.detect.workspace import init
     from sensorgate.render import text
     from sensorgate.render.style import safe
-    from sensorgate.steps.detect import init
 
     written = init(Path(args.path))
     done = [f"wrote {safe(written.path)}: {', '.join(written.sensors)}", "commit it, then try `sensorgate run`"]

@@ -4,12 +4,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from sensorgate.basics.names import checked
+from sensorgate.basics.serialization import to_json
 from sensorgate.cli import arguments, output
-from sensorgate.model.names import checked
-from sensorgate.model.value import to_json
+from sensorgate.local.follow import Line, Reader
 from sensorgate.render.style import Style, safe
-from sensorgate.steps.follow import Line, Reader
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from sensorgate import state
 from sensorgate.cli import arguments, output
 from sensorgate.model.preview import preview
 from sensorgate.render import preview as preview_text
 from sensorgate.steps.plan import sensor_plans
 from sensorgate.steps.prepare import prepare
+from sensorgate.system.state import home
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,8 +17,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     args.addressed = []
-    prepared = prepare(arguments.round_options(args), state.home(), pin=False)
-    request, capture = prepared.request, prepared.site.capture
-    planned = preview(request, capture, sensor_plans(request, capture))
+    prepared = prepare(arguments.round_options(args), home(), pin=False)
+    request, state = prepared.request, prepared.tree.state
+    planned = preview(request, state, sensor_plans(request, state))
     output.show(planned, args.format, lambda style: preview_text.render(planned, style))
     return 0

@@ -10,22 +10,22 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
-from sensorgate import state
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.names import checked
+from sensorgate.basics.text import secret_values
 from sensorgate.cli import arguments, output
 from sensorgate.delivery import destination, tree
+from sensorgate.delivery.commit_status import Coverage, coverage
 from sensorgate.delivery.destination import Destination, Hints, Kind
 from sensorgate.delivery.host import Host
 from sensorgate.delivery.publisher import Order, Publication, publish
-from sensorgate.delivery.standing import Coverage, coverage
-from sensorgate.model.errors import UsageError
 from sensorgate.model.gate import EXIT_CODES, Action
-from sensorgate.model.names import checked
-from sensorgate.model.text import secret_values
 from sensorgate.render.style import safe
 from sensorgate.steps import query
 from sensorgate.steps.prepare import Options, prepare
-from sensorgate.store.choose import open_store
-from sensorgate.workspace.live import repository_around
+from sensorgate.store.factory import open_store
+from sensorgate.system import state
+from sensorgate.workspace.workspace import repository_around
 
 _NOT_MARKED = "nothing was published: the delivery mode is external-review, and the stage is not marked for it"
 

@@ -4,12 +4,12 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from sensorgate.api import views
+from sensorgate.basics.names import checked
+from sensorgate.basics.serialization import Page, to_json
 from sensorgate.cli import arguments, output
-from sensorgate.model.names import checked
-from sensorgate.model.value import Page, to_json
 from sensorgate.steps import query
 from sensorgate.store import keys
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 from sensorgate.store.protocol import Store
 
 

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from sensorgate.cli import arguments
-from sensorgate.workspace.git import asking_early
+from sensorgate.workspace.git.commands import prefetch
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,11 +16,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     # A list of changes may come down a slow pipe, and the tree must be read after it.
-    with nullcontext() if args.changed_from else asking_early(Path(args.path).resolve()):
+    with nullcontext() if args.changed_from else prefetch(Path(args.path).resolve()):
         _import_msgspec_lightly()
         from sensorgate.cli import output
+        from sensorgate.local.round import run_round
         from sensorgate.render.progress import Progress
-        from sensorgate.steps.local import run_round
 
         options = arguments.round_options(args)
         with Progress(sys.stderr) as progress:

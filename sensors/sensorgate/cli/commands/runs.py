@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from sensorgate.basics.names import checked
+from sensorgate.basics.serialization import Page
 from sensorgate.cli import arguments, output
-from sensorgate.model.names import checked
-from sensorgate.model.row import RunFilter, SensorRun
-from sensorgate.model.value import Page
+from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.model.verdict import Result
 from sensorgate.render import wording
 from sensorgate.render.style import Style, safe, table
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 from sensorgate.store.protocol import DEFAULT_LIMIT, LARGEST_LIMIT
 
 

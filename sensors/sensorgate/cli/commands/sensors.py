@@ -12,10 +12,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> int:
+    from sensorgate.basics.serialization import Page
     from sensorgate.cli import output
-    from sensorgate.model.value import Page
+    from sensorgate.detect.workspace import catalog
     from sensorgate.render.style import Style, safe, table
-    from sensorgate.steps.detect import catalog
 
     entries = catalog(Path(args.path))
 

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing, suppress
 
+from sensorgate.basics.errors import UsageError
 from sensorgate.cli import arguments, output
-from sensorgate.model.errors import UsageError
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from sensorgate.basics.names import checked
 from sensorgate.cli import arguments, output
-from sensorgate.model.names import checked
 from sensorgate.render import text
 from sensorgate.steps import query
-from sensorgate.store.choose import open_store
+from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:

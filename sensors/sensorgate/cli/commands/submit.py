@@ -4,8 +4,8 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
+from sensorgate.basics.errors import UsageError
 from sensorgate.cli import arguments
-from sensorgate.model.errors import UsageError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,12 +18,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     from sensorgate.cli import output
+    from sensorgate.model.jobs import Event
     from sensorgate.model.round import Report
-    from sensorgate.model.work import Event
     from sensorgate.remote.messages import Receipt
     from sensorgate.render.progress import Progress
-    from sensorgate.steps import clock
-    from sensorgate.store.choose import STACK_VARIABLE
+    from sensorgate.store.factory import STACK_VARIABLE
+    from sensorgate.system import clock
 
     if not (stack := os.environ.get(STACK_VARIABLE)):
         raise UsageError(f"set {STACK_VARIABLE} to the name of the deployed stack, or use `sensorgate run`")

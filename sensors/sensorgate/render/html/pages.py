@@ -8,8 +8,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from sensorgate.basics.text import count, head, plain
 from sensorgate.model.stats import INERT_AFTER
-from sensorgate.model.text import count, head, plain
 from sensorgate.render import wording
 from sensorgate.render.html.media import media_type
 from sensorgate.render.html.story import as_reported

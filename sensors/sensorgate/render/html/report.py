@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from sensorgate.model.row import Proof
+from sensorgate.model.sensor_run import Proof
 from sensorgate.render.html import pages
 from sensorgate.render.html.media import media_type
 from sensorgate.render.html.story import Story

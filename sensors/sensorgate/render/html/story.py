@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from sensorgate.basics.serialization import Value
 from sensorgate.model.ledger import LedgerFinding
-from sensorgate.model.policy import Severity
 from sensorgate.model.round import Disclosure, Report
-from sensorgate.model.row import SensorRun
-from sensorgate.model.value import Value
-from sensorgate.model.verdict import Finding, Remark, Status
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.model.verdict import Finding, ReviewDetails, Status
+from sensorgate.policy.types import Severity
 
 
 class Story(Value, frozen=True, kw_only=True):
@@ -47,7 +47,9 @@ def as_reported(entry: LedgerFinding) -> Finding:
     """The ledger's entry in the shape that a row gives it, so that one template shows both."""
     remark = None
     if entry.severity is not None:
-        remark = Remark(severity=entry.severity, gates=entry.gating, body=entry.body, provenance=entry.provenance)
+        remark = ReviewDetails(
+            severity=entry.severity, gates=entry.gating, body=entry.body, provenance=entry.provenance
+        )
     return Finding(
         id=entry.id,
         file=entry.file,

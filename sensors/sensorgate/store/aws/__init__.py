@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from sensorgate.model.errors import UsageError
+from sensorgate.basics.errors import UsageError
 
 if not (find_spec("boto3") and find_spec("pynamodb")):
     raise UsageError("a deployed stack needs the AWS libraries: install sensorgate[aws]")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pynamodb.exceptions import PutError
 
-from sensorgate.store.aws.table import CONTENT_BYTES, DAY_SECONDS, Item, Table, key
+from sensorgate.store.aws.table import CONTENT_BYTES, DAY_SECONDS, DynamoTable, Item, key
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -17,13 +17,13 @@ _KEYS_PER_READ, _ITEMS_PER_WRITE = 100, 25
 _THREADS = 8
 
 
-def read(table: Table, keys: Sequence[str]) -> dict[str, bytes]:
+def read(table: DynamoTable, keys: Sequence[str]) -> dict[str, bytes]:
     names = {key("cache", name): name for name in keys}
     found = _in_batches(lambda some: list(table.get_many(some)), [(pk, "verdict") for pk in names], _KEYS_PER_READ)
     return {names[item.pk]: item.content for items in found for item in items}
 
 
-def write(table: Table, entries: Mapping[str, bytes]) -> None:
+def write(table: DynamoTable, entries: Mapping[str, bytes]) -> None:
     def store(items: Sequence[Item]) -> None:
         batch = table.items.batch_write()
         for item in items:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from botocore.exceptions import BotoCoreError, ClientError
 from pynamodb.exceptions import PynamoDBException
 
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
 
 
 @contextmanager

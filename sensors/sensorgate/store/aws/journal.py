@@ -3,13 +3,13 @@
 import hashlib
 import zlib
 
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.model.ledger import JournalEntry
-from sensorgate.model.value import from_json, to_json
-from sensorgate.store.aws.table import CONTENT_BYTES, Item, Table, key
+from sensorgate.store.aws.table import CONTENT_BYTES, DynamoTable, Item, key
 
 
-def prepare(table: Table, entry: JournalEntry) -> Item:
+def prepare(table: DynamoTable, entry: JournalEntry) -> Item:
     """The item whose commit makes the entry visible, once any chunks that it needs are stored.
 
     Chunks are named by the entry's content, so a writer that loses the race for the sequence number
@@ -26,7 +26,7 @@ def prepare(table: Table, entry: JournalEntry) -> Item:
     return head
 
 
-def read(table: Table, execution_id: str, stage: str) -> list[JournalEntry]:
+def read(table: DynamoTable, execution_id: str, stage: str) -> list[JournalEntry]:
     entries = [_entry(table, head) for head in table.under(key("journal", execution_id, stage), "entry#")]
     if entries and entries[-1].sequence != len(entries):
         raise EngineError(
@@ -35,7 +35,7 @@ def read(table: Table, execution_id: str, stage: str) -> list[JournalEntry]:
     return entries
 
 
-def _entry(table: Table, head: Item) -> JournalEntry:
+def _entry(table: DynamoTable, head: Item) -> JournalEntry:
     parts = table.under(head.target, "chunk#") if head.target else [head]
     try:
         return from_json(zlib.decompress(b"".join(part.content for part in parts)), JournalEntry)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from sensorgate.model.value import Page
+from sensorgate.basics.serialization import Page
 from sensorgate.store import cursor as cursors
-from sensorgate.store.aws.table import Item, Table
+from sensorgate.store.aws.table import DynamoTable, Item
 
 _PAGE_BYTES = 4 * 1024 * 1024
 _ITEMS_PER_QUERY = 1_000
@@ -12,7 +12,7 @@ _ITEMS_PER_QUERY = 1_000
 _MOST_EXAMINED = 10_000
 
 
-def page(table: Table, equal: Mapping[str, str], limit: int, cursor: str | None) -> Page[Item]:
+def page(table: DynamoTable, equal: Mapping[str, str], limit: int, cursor: str | None) -> Page[Item]:
     """The items whose attributes have these values. The first attribute chooses the index."""
     attribute, value = next(iter(equal.items()))
     start = None if cursor is None else cursors.decode(cursor, tuple[str, str, str], equal)

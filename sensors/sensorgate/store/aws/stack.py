@@ -4,8 +4,8 @@ import boto3
 import msgspec
 from botocore.exceptions import ClientError, NoRegionError
 
-from sensorgate.model.errors import UsageError
-from sensorgate.model.value import Value
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
 from sensorgate.store.aws.failures import translated
 from sensorgate.store.aws.store import AwsStore
 from sensorgate.store.protocol import Store

@@ -10,14 +10,14 @@ from botocore.config import Config
 from msgspec.structs import replace
 from pynamodb.expressions.condition import Condition
 
-from sensorgate.model.errors import EngineError
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Page, from_json, to_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
-from sensorgate.model.row import RunFilter, SensorRun
-from sensorgate.model.value import Page, from_json, to_json
+from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.store.aws import cache, journal, listing
 from sensorgate.store.aws.failures import translated
-from sensorgate.store.aws.table import Item, Table, key, plain, vacant
+from sensorgate.store.aws.table import DynamoTable, Item, key, plain, vacant
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -32,7 +32,7 @@ class AwsStore:
     def __init__(self, table_name: str, bucket_name: str, retention_days: int | None = None) -> None:
         self.table_name = table_name
         self.bucket_name = bucket_name
-        self._table = Table(table_name, retention_days)
+        self._table = DynamoTable(table_name, retention_days)
 
     def open_round(self, draft: Round) -> Round:
         table, partition = self._table, key("execution", draft.execution_id)

@@ -12,9 +12,9 @@ from pynamodb.indexes import AllProjection, GlobalSecondaryIndex, LocalSecondary
 from pynamodb.models import Model
 from pynamodb.transactions import TransactWrite
 
-from sensorgate.model.errors import EngineError
-from sensorgate.model.names import NAME_PATTERN
-from sensorgate.model.value import digest
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.names import NAME_PATTERN
+from sensorgate.basics.serialization import digest
 
 # DynamoDB allows an item 400 KB, which leaves this much room for its keys.
 CONTENT_BYTES = 380_000
@@ -100,7 +100,7 @@ def vacant() -> Condition:
     return condition
 
 
-class Table:
+class DynamoTable:
     """Every read here is strongly consistent."""
 
     def __init__(self, name: str, retention_days: int | None) -> None:

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator
 
-from sensorgate.model import paths
+from sensorgate.basics import paths
 from sensorgate.workspace.dependencies import npm, python, typescript
-from sensorgate.workspace.dependencies.manifest import Manifest, Shelf
-from sensorgate.workspace.site import Site
+from sensorgate.workspace.dependencies.manifest import ManifestCache, ProjectManifest
+from sensorgate.workspace.tree import Tree
 
 _READERS = {"package.json": npm.read, "pyproject.toml": python.read}
 
 
-def discover(site: Site) -> tuple[dict[str, tuple[str, ...]], list[str]]:
+def discover(tree: Tree) -> tuple[dict[str, tuple[str, ...]], list[str]]:
     """`Capture.needs`, and notices of the manifests that could not be read.
 
     A need that either the tree or the base states counts, so that a deleted or renamed package still leads
     to those that needed it. A tsconfig needs each file that it extends, and not that file's whole folder.
     """
-    shelf = Shelf(site, (*_READERS, *typescript.NAMES))
+    shelf = ManifestCache(tree, (*_READERS, *typescript.NAMES))
     needs: dict[str, set[str]] = defaultdict(set)
     packages = {}
     for name, read in _READERS.items():
@@ -25,13 +25,13 @@ def discover(site: Site) -> tuple[dict[str, tuple[str, ...]], list[str]]:
         packages[name] = _providers(manifests)
         for folder, needed in _resolved(manifests, packages[name]):
             needs[folder].add(needed)
-    for folder, needed in (*typescript.needs(shelf, packages["package.json"]), *typescript.imported_data(site, shelf)):
+    for folder, needed in (*typescript.needs(shelf, packages["package.json"]), *typescript.imported_data(tree, shelf)):
         needs[folder].add(needed)
     found = {folder: tuple(sorted(needed - {folder})) for folder, needed in sorted(needs.items())}
     return {folder: needed for folder, needed in found.items() if needed}, shelf.notices()
 
 
-def _providers(manifests: list[Manifest]) -> dict[str, set[str]]:
+def _providers(manifests: list[ProjectManifest]) -> dict[str, set[str]]:
     providers = defaultdict(set)
     for manifest in manifests:
         for name, folder in manifest.provides.items():
@@ -39,7 +39,7 @@ def _providers(manifests: list[Manifest]) -> dict[str, set[str]]:
     return dict(providers)
 
 
-def _resolved(manifests: list[Manifest], providers: dict[str, set[str]]) -> Iterator[tuple[str, str]]:
+def _resolved(manifests: list[ProjectManifest], providers: dict[str, set[str]]) -> Iterator[tuple[str, str]]:
     """Where several folders offer one name, those of the same workspace are meant; failing that, any may be."""
     folders = {manifest.folder for manifest in manifests}
     roots = {manifest.folder for manifest in manifests if manifest.has_members}

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sensorgate.model import paths
-from sensorgate.model.text import count, head
-from sensorgate.model.value import Value
-from sensorgate.workspace.site import Site
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import count, head
+from sensorgate.workspace.tree import Tree
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class Source(Value, frozen=True):
         return None if inside.partition("/")[0] == ".." else "" if inside == "." else inside
 
 
-class Manifest(Value, frozen=True, kw_only=True):
+class ProjectManifest(Value, frozen=True, kw_only=True):
     folder: str
     provides: dict[str, str]
     """Package names, each with the folder that holds the package."""
@@ -42,37 +42,37 @@ class Manifest(Value, frozen=True, kw_only=True):
     has_members: bool
 
 
-class Shelf:
+class ManifestCache:
     """Reads manifests, and remembers which it could not."""
 
-    def __init__(self, site: Site, patterns: Sequence[str]) -> None:
-        self._site = site
+    def __init__(self, tree: Tree, patterns: Sequence[str]) -> None:
+        self._tree = tree
         self._trouble: dict[str, str] = {}
         self._paths = defaultdict(list)
-        capture = site.capture
-        known = (*capture.files, *(capture.base or {}))
+        state = tree.state
+        known = (*state.files, *(state.base or {}))
         for path in sorted({path for path in known if path.endswith((".json", ".toml"))}):
             for pattern in patterns:
                 if fnmatchcase(paths.name(path), pattern):
                     self._paths[pattern].append(path)
-        differing = [path for found in self._paths.values() for path in found if (capture.base or {}).get(path)]
-        self._before = dict(site.read_base(differing))
+        differing = [path for found in self._paths.values() for path in found if (state.base or {}).get(path)]
+        self._before = dict(tree.read_base(differing))
 
     def named(self, pattern: str) -> list[str]:
         return self._paths[pattern]
 
     def holds(self, path: str) -> bool:
-        capture = self._site.capture
-        return path in capture.files or bool(capture.at_base(path))
+        state = self._tree.state
+        return path in state.files or bool(state.at_base(path))
 
     def read(self, path: str, reader: Callable[[Source], T]) -> Iterator[T]:
         """What the file says now, and what it said at the base. A reader raises ValueError for a malformed one."""
-        capture = self._site.capture
-        if why := capture.unreadable.get(path) or capture.skipped.get(path):
+        state = self._tree.state
+        if why := state.unreadable.get(path) or state.skipped.get(path):
             self._trouble[path] = why
-        elif path in capture.files:
+        elif path in state.files:
             try:
-                with (self._site.root / path).open("rb") as file:
+                with (self._tree.root / path).open("rb") as file:
                     yield self._parsed(path, file.read(_LARGEST_BYTES + 1), reader)
             except OSError as error:
                 self._trouble[path] = error.strerror or "it cannot be opened"
@@ -95,7 +95,7 @@ class Shelf:
     def _parsed(self, path: str, content: bytes, reader: Callable[[Source], T]) -> T:
         if len(content) > _LARGEST_BYTES:
             raise ValueError("it is larger than 4 MiB")
-        return reader(Source(self._site.root, paths.parent(path), content.decode("utf-8-sig", "replace")))
+        return reader(Source(self._tree.root, paths.parent(path), content.decode("utf-8-sig", "replace")))
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

@@ -3,14 +3,14 @@
 import json
 import re
 
-from sensorgate.workspace.dependencies.manifest import Manifest, Source, document, table
+from sensorgate.workspace.dependencies.manifest import ProjectManifest, Source, document, table
 
 _SECTIONS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _PATH = re.compile(r"(?:file:(?://(?=/))?|link:|portal:|(?:workspace:)?(?=\.\.?(?:/|$)|/))(.+)")
 _ALIAS = re.compile(r"(?:workspace|npm):((?:@[^/@]+/)?[A-Za-z][^/@]*|@[^/@]+/[^/@]+|[^/@]+(?=@))(?:@.*)?")
 
 
-def read(source: Source) -> Manifest:
+def read(source: Source) -> ProjectManifest:
     package = document(json.loads(source.text))
     names, folders = set(), set()
     for section in _SECTIONS:
@@ -21,7 +21,7 @@ def read(source: Source) -> Manifest:
                 alias = _ALIAS.fullmatch(str(specifier))
                 names.add(alias[1] if alias else name)
     own = package.get("name")
-    return Manifest(
+    return ProjectManifest(
         folder=source.folder,
         provides={own: source.folder} if isinstance(own, str) else {},
         names=names,

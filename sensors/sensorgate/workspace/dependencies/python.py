@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from sensorgate.workspace.dependencies.manifest import Manifest, Source, listed, table
+from sensorgate.workspace.dependencies.manifest import ProjectManifest, Source, listed, table
 
 # Not `packaging`: it is slow to import, and refuses the editable and templated forms that PDM and Hatch allow.
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
@@ -16,7 +16,7 @@ _PATH = re.compile(
 )
 
 
-def read(source: Source) -> Manifest:
+def read(source: Source) -> ProjectManifest:
     project = tomllib.loads(source.text)
     uv, poetry = table(project, "tool", "uv"), table(project, "tool", "poetry")
     names, folders = set(), set()
@@ -39,7 +39,7 @@ def read(source: Source) -> Manifest:
                     provides[_normal(written)] = folder
                     folders.add(None if for_members else folder)
     own = table(project, "project").get("name") or poetry.get("name")
-    return Manifest(
+    return ProjectManifest(
         folder=source.folder,
         provides=provides | ({_normal(own): source.folder} if isinstance(own, str) else {}),
         names=names,

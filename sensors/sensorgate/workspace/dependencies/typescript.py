@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from sensorgate.model import paths
-from sensorgate.workspace.dependencies.manifest import Shelf, Source, document, listed, table
-from sensorgate.workspace.site import Site
+from sensorgate.basics import paths
+from sensorgate.workspace.dependencies.manifest import ManifestCache, Source, document, listed, table
+from sensorgate.workspace.tree import Tree
 
 NAMES = ("tsconfig*.json", "jsconfig.json")
 
@@ -19,7 +19,7 @@ _NEVER_DATA = (*NAMES, "package.json", "package-lock.json")
 _JSON_IMPORT = re.compile(rb"""\b(?:from|import|require)[\s(]{0,20}["']([^"'\n]{1,500}\.json)["']""")
 
 
-def needs(shelf: Shelf, packages: Mapping[str, set[str]]) -> Iterator[tuple[str, str]]:
+def needs(shelf: ManifestCache, packages: Mapping[str, set[str]]) -> Iterator[tuple[str, str]]:
     """Pairs of a project's folder and what it needs. `packages` leads from a package's name to its folders."""
 
     def links(source: Source) -> tuple[list[str], list[str]]:
@@ -53,16 +53,16 @@ def needs(shelf: Shelf, packages: Mapping[str, set[str]]) -> Iterator[tuple[str,
         yield from ((folder, file) for file in chain[1:])
 
 
-def imported_data(site: Site, shelf: Shelf) -> Iterator[tuple[str, str]]:
+def imported_data(tree: Tree, shelf: ManifestCache) -> Iterator[tuple[str, str]]:
     """Pairs of a project's folder and a changed JSON file that it imports, which gives its contents a type."""
-    capture, is_config = site.capture, paths.matcher(_NEVER_DATA)
+    state, is_config = tree.state, paths.matcher(_NEVER_DATA)
     projects = {paths.parent(path) for path in shelf.named("tsconfig*.json")}
-    data = [path for path in capture.changed or () if path.endswith(".json") and not is_config(path)]
-    for path in capture.files if projects and data else ():
-        if not path.endswith(_SOURCES) or path in capture.skipped or path in capture.unreadable:
+    data = [path for path in state.changed or () if path.endswith(".json") and not is_config(path)]
+    for path in state.files if projects and data else ():
+        if not path.endswith(_SOURCES) or path in state.skipped or path in state.unreadable:
             continue
         try:
-            content = (site.root / path).read_bytes()
+            content = (tree.root / path).read_bytes()
         except OSError:
             continue  # The compiler will say so, if it is started.
         for written in map(os.fsdecode, _JSON_IMPORT.findall(content) if b".json" in content else ()):

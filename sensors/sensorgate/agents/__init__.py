@@ -1,0 +1,1 @@
+"""Loops with coding agents: `drive` and the stop hook."""

@@ -1,0 +1,134 @@
+"""The loop: the producer, then a round, until the gate says something that the producer cannot answer."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from sensorgate.agents import producer
+from sensorgate.agents.producer import Produced
+from sensorgate.basics.text import abbreviated_list, head
+from sensorgate.execution.reviewer.context_file import write_producer_context
+from sensorgate.local.round import unopened
+from sensorgate.model import gate, ledger
+from sensorgate.model.gate import Action
+from sensorgate.model.round import Report, Round, report, stage_history
+from sensorgate.model.tree_state import Request
+from sensorgate.model.verdict import Status
+from sensorgate.policy.types import Stage
+from sensorgate.steps.plan import check_order
+from sensorgate.steps.prepare import Options, Prepared, begin, prepare, stage_at_start
+from sensorgate.store.protocol import Store
+from sensorgate.system import clock, state
+from sensorgate.workspace.git.pins import Pins
+
+Play = Callable[[Options], Report]
+"""Runs one round to its end."""
+
+_CAUSE_CHARS = 500
+
+
+def drive(
+    store: Store, options: Options, budget: float, play: Play, tell: Callable[[Report | Produced | str], None]
+) -> Report:
+    """The last round's report. `budget`, in seconds, stops a producer but lets a round finish.
+
+    `tell` hears what is about to happen, what each producer printed, and every round but the last.
+    """
+    deadline = time.monotonic() + budget
+    # With no git there is no base to trust, so the producer stays the one that the policy names now.
+    stage = stage_at_start(options, state.home())
+    _admit(store, options, stage)
+    notices = list(pin_at_start(store, options))
+    for played in count(1):
+        prepared = prepare(options, state.home())
+        claims: Sequence[str] = ()
+        if _needs_work(store, prepared):
+            tell("running the producer")
+            produced = _produce(store, prepared, stage, deadline - time.monotonic())
+            tell(produced)
+            if produced.code != 0:
+                return _stopped(options, produced, budget)
+            claims = produced.claims
+        known, unknown = known_claims(store, options, claims)
+        if unknown:
+            notices.append(f"the producer claimed findings that this stage does not have: {abbreviated_list(unknown)}")
+        last = play(replace(options, addressed=known))
+        if last.gate is None or not (last.gate.action is Action.FIX or last.gate == gate.CONFIRMATION_OWED):
+            break
+        if stage.max_rounds is None and played >= gate.UNCAPPED_ROUNDS:
+            notices.append(f"drive stopped after {played} rounds, its limit for a stage with no max_rounds")
+            break
+        if time.monotonic() >= deadline:
+            notices.append(f"drive stopped because its budget of {budget:g} s is spent")
+            break
+        tell(last)
+    return replace(last, notices=(*notices, *last.notices))
+
+
+def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
+    """Pin the base unless the stage has begun. Gives the reason if there can be no pin."""
+    execution = options.execution or ""
+    if Pins(state.home(), execution).of(options.stage) or store.rounds(execution, options.stage):
+        return ()
+    begun = begin(store, options, state.home())
+    return () if begun.pinned else begun.notices
+
+
+def known_claims(store: Store, options: Options, claims: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The claims that name a finding of the stage, and the rest. A model's slip must not cost it the round."""
+    known = ledger.fold(store.journal(options.execution or "", options.stage)) if claims else {}
+    return tuple(claim for claim in claims if claim in known), [claim for claim in claims if claim not in known]
+
+
+def _admit(store: Store, options: Options, stage: Stage) -> None:
+    """Comes before the pin: one left by a refused start would put the base in the wrong place."""
+    if stage.max_rounds != 0:
+        producer.require(stage)
+    request = Request(round_id="", execution_id=options.execution or "", named=True, stage=stage)
+    check_order(request, store.rounds(request.execution_id))
+
+
+def _needs_work(store: Store, prepared: Prepared) -> bool:
+    """Not if no round is left to check the work, nor if all that is owed is another look at this tree."""
+    request, tree_digest = prepared.request, prepared.tree.state.tree_digest
+    journal = store.journal(request.execution_id, request.stage.name)
+    upcoming = Round(
+        round_id=request.round_id,
+        execution_id=request.execution_id,
+        stage=request.stage.name,
+        started_at="",
+        deadline="",
+        rules=gate.Rules(max_rounds=request.stage.max_rounds),
+        journal_length=len(journal),
+    )
+    where = stage_history(upcoming, store.rounds(request.execution_id, request.stage.name), journal)
+    owed = any(last.gate == gate.CONFIRMATION_OWED and last.tree_digest == tree_digest for last in where.past[-1:])
+    return where.rounds_left != 0 and not owed
+
+
+def _produce(store: Store, prepared: Prepared, stage: Stage, seconds: float) -> Produced:
+    request, tree = prepared.request, prepared.tree
+    rounds = store.rounds(request.execution_id, stage.name)
+    findings = ledger.fold(store.journal(request.execution_id, stage.name)).values()
+    open_ = sorted((f for f in findings if f.status in (Status.OPEN, Status.CLAIMED)), key=lambda f: not f.gating)
+    idle = [row.sensor_id for last in rounds[-1:] for row in store.round_rows(last) if row.held and row.idle]
+    with TemporaryDirectory(dir=state.make_folder(state.home() / "producers"), ignore_cleanup_errors=True) as name:
+        context = cache(partial(write_producer_context, Path(name), request, len(rounds) + 1, tree, open_, idle))
+        return producer.run(stage, tree.root, context, seconds, Path(name))
+
+
+def _stopped(options: Options, produced: Produced, budget: float) -> Report:
+    """Nothing was checked, so this is no round and is not stored."""
+    exit_ = gate.PRODUCER_FAILED
+    if produced.code is None:
+        exit_, cause = gate.BUDGET_SPENT, f"the producer was stopped when the budget of {budget:g} s ran out"
+    else:
+        ending = f"was ended by signal {-produced.code}" if produced.code < 0 else f"exited with {produced.code}"
+        said = produced.output.rpartition("\n")[2]
+        cause = f"the producer {ending}" + (f": {head(said, _CAUSE_CHARS)}" if said else "")
+    return report(replace(unopened(options).failed(cause, clock.now()), gate=exit_))

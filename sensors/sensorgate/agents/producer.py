@@ -1,0 +1,49 @@
+"""Running a stage's producer. Unlike a sensor, it gets the caller's whole environment, and it gives no verdict."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from threading import Event
+
+from sensorgate.agents.claims import claimed
+from sensorgate.basics import text
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
+from sensorgate.execution import process
+from sensorgate.execution.stream import Stream
+from sensorgate.policy import command
+from sensorgate.policy.types import Stage
+
+_FOR_SENSORS = re.compile(r"\{(?:files?|script|report|proof)\}")
+_SHOWN_CHARS = 4_000
+
+
+class Produced(Value, frozen=True):
+    code: int | None
+    """None if it ran out of time, negative after a signal."""
+    output: str
+    """The end of what it printed, masked."""
+    claims: tuple[str, ...]
+
+
+def require(stage: Stage) -> None:
+    if not stage.producer:
+        raise UsageError(f"stage {stage.name!r} has no producer; set one under [stages.{stage.name}]")
+    if stray := _FOR_SENSORS.search(" ".join(stage.producer)):
+        raise UsageError(f"[stages.{stage.name}]: a producer takes {{context}}, {{root}} and {{stage}}, not {stray[0]}")
+
+
+def run(stage: Stage, root: Path, context: Callable[[], Path], seconds: float, spill: Path) -> Produced:
+    places = {"root": str(root), "stage": stage.name}
+    argv = command.expand(stage.producer, (), lambda name: places.get(name) or str(context()))
+    exited = process.run(argv, root, {**os.environ, "PWD": str(root)}, seconds, spill, Event())
+    last_line = exited.stdout.last_line.read()
+    claims = claimed(last_line.decode(errors="replace")) if isinstance(last_line, bytes) else ()
+    return Produced(exited.code, "\n".join(filter(None, map(_end, (exited.stdout, exited.stderr)))), claims)
+
+
+def _end(stream: Stream) -> str:
+    # The shell's PWD is named like a password, and masking it would blank out every path.
+    secrets = text.secret_values({name: value for name, value in os.environ.items() if name != "PWD"})
+    return text.mask(stream.tail, secrets).strip()[-_SHOWN_CHARS:]

@@ -1,0 +1,66 @@
+"""Workspace-relative paths and the policy's globs. The root folder is the empty string."""
+
+import re
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
+from operator import methodcaller
+
+from sensorgate.basics import globs
+
+
+@cache
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    """A test that is true of the paths which any of the globs matches."""
+    ends, enough = globs.endings(patterns)
+    return methodcaller("endswith", ends) if enough else re.compile(globs.expression(patterns)).match
+
+
+def matching(patterns: tuple[str, ...], candidates: Iterable[str]) -> list[str]:
+    """Those that any of the globs matches. A look at its end rules out most paths far sooner than an expression."""
+    ends, enough = globs.endings(patterns)
+    likely = [path for path in candidates if path.endswith(ends)]
+    return likely if enough else list(filter(matcher(patterns), likely))
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def join(folder: str, path: str) -> str:
+    return f"{folder}/{path}" if folder else path
+
+
+def within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def relative(path: str, folder: str) -> str:
+    return path.removeprefix(f"{folder}/") if folder else path
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a path, nearest first, down to the root."""
+    while path:
+        path = parent(path)
+        yield path
+
+
+def self_and_ancestors(folder: str) -> Iterator[str]:
+    """A folder and those above it, nearest first, down to the root."""
+    yield folder
+    yield from ancestors(folder)
+
+
+def owner(path: str, folders: Container[str]) -> str:
+    """The nearest of the folders above a path, else the root."""
+    return next((folder for folder in ancestors(path) if folder in folders), "")
+
+
+def is_derived(ignored_name: str) -> bool:
+    """Whether a name that git ignores holds what tools computed from the tree, and so is no input of theirs."""
+    hidden_cache = ignored_name.startswith(".") and ignored_name.endswith("cache")
+    return hidden_cache or ignored_name in (".git", "__pycache__") or ignored_name.endswith(".tsbuildinfo")

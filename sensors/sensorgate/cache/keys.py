@@ -1,0 +1,186 @@
+"""The verdict cache's keys, and which parts of a check may stand for which files."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import digest
+from sensorgate.model import scope
+from sensorgate.model.jobs import Job, JobResult
+from sensorgate.model.tree_state import SYMLINK, Request, TreeState, tree_digest
+from sensorgate.model.verdict import Result, by_findings
+from sensorgate.policy.schema import Reads
+from sensorgate.policy.types import Mode, Scope, Sensor
+
+Toolchain = Callable[[Sensor, str], str | None]
+"""The identity of all that a sensor may meet in a folder and that git does not list. None if it cannot be known."""
+
+_FORMAT = 1
+_WORD = re.compile(r"[\w.@+/-]+")
+_REDIRECTION = re.compile(r">\s*\S+")
+
+
+def declared_reads(sensor: Sensor) -> Reads:
+    """What `cache = true` promises of a command: that it reads no more than its scope."""
+    return {Scope.FILE: Reads.FILE, Scope.PROJECT: Reads.PROJECT, Scope.WORKSPACE: Reads.TREE}[sensor.scope]
+
+
+def command_words(sensor: Sensor) -> list[str]:
+    """Whatever in the command could name a program or a file, inside shell text too."""
+    inner = (word for argument in sensor.command for word in _WORD.findall(_REDIRECTION.sub("", argument)))
+    return sorted({*sensor.command, *inner})
+
+
+class Keys:
+    """The keys of one sensor's jobs on one tree."""
+
+    def __init__(
+        self,
+        sensor: Sensor,
+        reads: Reads,
+        configs: tuple[str, ...],
+        request: Request,
+        state: TreeState,
+        toolchain: Toolchain,
+        side: str,
+    ) -> None:
+        self._sensor, self._state, self._toolchain = sensor, state, toolchain
+        self._reads = reads if reads is Reads.TREE or sensor.scope is Scope.FILE else Reads.PROJECT
+        self._crlf = frozenset(state.crlf)
+        self._by_folder: dict[str, str | None] = {}
+        self._by_project: dict[str, str | None] = {}
+        self.per_project = sensor.use is not None and self._reads is Reads.PROJECT
+        """Whether the tool may turn out to have read further than its project."""
+        self.per_file = self._reads in (Reads.FILE, Reads.LAYOUT) and sensor.verdict is not Mode.JUNIT
+
+        files = state.files
+        named = (word.removeprefix("{root}").removeprefix("/").removeprefix("./") for word in command_words(sensor))
+        shared = {*paths.matching((*configs, *sensor.inputs), files), *files.keys() & {sensor.script, *named}}
+        self._common = digest(
+            _FORMAT,
+            side,
+            sensor,
+            request.stage.name if sensor.uses("{stage}") else None,
+            request.stage.consumes,
+            request.scripts,
+            self._contents(shared),
+            # These keep their ids, though no tool can read them, as in a sparse checkout.
+            sorted(state.unreadable),
+            _layout(files) if self._reads is Reads.LAYOUT else None,
+        )
+
+    def of_file(self, path: str) -> str | None:
+        around = self._around(paths.parent(path))
+        entry = self._entry(path)
+        if entry.startswith(SYMLINK):
+            entry = self._state.tree_digest
+        return around and hashlib.sha256(f"{around} {entry} {path}".encode(errors="surrogateescape")).hexdigest()[:40]
+
+    def of_job(self, job: Job) -> str | None:
+        if self._reads in (Reads.FILE, Reads.LAYOUT):
+            return _joined([self.of_file(path) for path in job.files])
+        if self._reads is Reads.TREE:
+            return self.of_job_on_this_tree(job)
+        return _joined([self._project(job.folder), job.folder or ".", *job.files])
+
+    def of_job_on_this_tree(self, job: Job) -> str | None:
+        return _joined([self._project(""), job.folder or ".", *job.files])
+
+    @cached_property
+    def _needs(self) -> dict[str, set[str]]:
+        return scope.dependencies(self._sensor, self._state, scope.project_folders(self._sensor, self._state))
+
+    def _entry(self, path: str) -> str:
+        return self._state.files[path] + (" crlf" if path in self._crlf else "")
+
+    def _contents(self, covered: Iterable[str]) -> str:
+        entries = {path: self._entry(path) for path in covered}
+        # A link can lead to any other file of the tree.
+        linked = any(entry.startswith(SYMLINK) for entry in entries.values())
+        return self._state.tree_digest if linked else tree_digest(entries)
+
+    def _around(self, folder: str) -> str | None:
+        """What the sensor meets in a folder and in each one above it."""
+        if folder not in self._by_folder:
+            above = self._around(paths.parent(folder)) if folder else self._common
+            here = above and self._toolchain(self._sensor, folder)
+            self._by_folder[folder] = here and hashlib.sha256(f"{above} {here}".encode()).hexdigest()
+        return self._by_folder[folder]
+
+    def _project(self, folder: str) -> str | None:
+        if folder not in self._by_project:
+            reach = sorted(self._reach(folder))
+            covered = (path for place in reach for path in self._state.by_folder[place])
+            around = [self._around(place) for place in reach]
+            contents = self._contents(covered) if folder else (self._state.tree_digest, self._state.crlf)
+            self._by_project[folder] = digest(contents, around) if all(around) else None
+        return self._by_project[folder]
+
+    def _with_needs(self, folder: str) -> set[str]:
+        found, waiting = {folder}, [folder] if folder else []
+        while waiting:
+            fresh = self._needs.get(waiting.pop(), set()) - found
+            found |= fresh
+            waiting += fresh
+        return found
+
+    def _reach(self, folder: str) -> set[str]:
+        """The folders at and below a project, and those above it, which may hold such as a shared conftest.py."""
+        needed, by_folder = self._with_needs(folder), self._state.by_folder
+        below = tuple(f"{place}/" if place else "" for place in needed)
+        above = {ancestor for place in needed for ancestor in paths.ancestors(place)}
+        return {place for place in by_folder if place in needed or place in above or place.startswith(below)}
+
+
+def _layout(files: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(sorted(files)).encode(errors="surrogateescape")).hexdigest()
+
+
+def _joined(parts: list[str | None]) -> str | None:
+    return digest(parts)[:40] if all(parts) else None
+
+
+def entries(sensor: Sensor, job: Job, check: JobResult) -> Iterator[tuple[str, JobResult]]:
+    """What to cache of a job's check, under which keys."""
+    verdict = check.verdict
+    if not verdict.conclusive or check.proof:
+        return
+    keys = dict(zip(job.files, job.file_keys, strict=True)) if job.file_keys else {}
+    # A command of the user's may stop at its first defect, so its silence about a file proves nothing.
+    exhaustive = sensor.verdict is None and verdict.complete and all(f.file in keys for f in verdict.findings)
+    if verdict.read_further:
+        if job.tree_key:
+            yield job.tree_key, check
+    elif len(keys) == 1:
+        yield job.file_keys[0], check
+    elif keys and (verdict.result is Result.PASS or exhaustive) and not verdict.tests:
+        yield from _by_file(keys, check)
+    elif job.key:
+        yield job.key, check
+
+
+def _by_file(keys: dict[str, str], check: JobResult) -> Iterator[tuple[str, JobResult]]:
+    verdict = check.verdict
+    positions = defaultdict(list)
+    for position, finding in enumerate(verdict.findings):
+        positions[finding.file].append(position)
+
+    def share(file: str) -> JobResult:
+        own = positions.get(file, ())
+        return replace(
+            check,
+            verdict=replace(by_findings(verdict.findings[i] for i in own), notices=verdict.notices),
+            exit_codes=check.exit_codes if own or not positions else (),
+            sketches={file: check.sketches[file]} if file in check.sketches else {},
+            anchors=tuple(check.anchors[i] for i in own) if check.anchors else (),
+        )
+
+    clean = share("")
+    for file, key in keys.items():
+        if file not in verdict.skipped:
+            yield key, share(file) if file in positions else clean

@@ -1,0 +1,88 @@
+"""Markdown documents as a reader sees them: without front matter and comments."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sensorgate.basics import front_matter
+from sensorgate.basics.serialization import Value
+from sensorgate.model.verdict import Reason, undecided
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+MATCHES = ["*.{md,markdown}"]
+_LARGEST_BYTES = 4 * 1024 * 1024
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+
+
+class Heading(Value, frozen=True):
+    level: int
+    title: str
+
+    @property
+    def key(self) -> str:
+        """Titles that differ only in case or spacing are the same."""
+        return " ".join(self.title.casefold().split())
+
+
+def read(name: str, source: Path | bytes) -> str:
+    """A document's text. One that cannot be had halts the call, so that it is neither passed nor blamed."""
+    from sensorgate.execution.job_context import EarlyVerdict
+
+    try:
+        if isinstance(source, Path):
+            with source.open("rb") as stream:
+                source = stream.read(_LARGEST_BYTES + 1)
+    except OSError as error:
+        raise EarlyVerdict(undecided(Reason.UNREADABLE_INPUT, f"{name}: {error.strerror}")) from error
+    if len(source) > _LARGEST_BYTES:
+        raise EarlyVerdict(undecided(Reason.UNREADABLE_INPUT, f"{name} is larger than 4 MiB; exclude it"))
+    if b"\0" in source:
+        raise EarlyVerdict(undecided(Reason.UNREADABLE_INPUT, f"{name} is not UTF-8 text; save it as UTF-8"))
+    return source.decode("utf-8-sig", errors="replace")
+
+
+def headings(text: str) -> list[Heading]:
+    """The document's own headings: not those inside a quotation or a list."""
+    tokens = _parser().parse(front_matter.split(text)[1])
+    found = (
+        Heading(int(token.tag[1]), "".join(_words(tokens[index + 1])).strip())
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open" and token.level == 0
+    )
+    return [heading for heading in found if heading.title]
+
+
+def mentions(text: str) -> str:
+    """All in which a name may be mentioned: prose, code, link targets and front matter."""
+    matter, body = front_matter.split(text)
+    parts = [matter or ""]
+    for token in _parser().parse(body):
+        if token.type == "inline":
+            parts.append("".join(_words(token)))
+            parts += (str(value) for child in token.children or () for value in child.attrs.values())
+        else:
+            parts.append(_COMMENT.sub("", token.content) if token.type == "html_block" else token.content)
+    return "\n".join(parts)
+
+
+def _words(inline: "Token") -> Iterator[str]:
+    for child in inline.children or ():
+        if child.type in ("softbreak", "hardbreak") or child.content.startswith("<br"):
+            yield " "
+        elif child.type != "html_inline":
+            yield child.content
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark").enable("table")
+    # Its rules are compiled on first use, which must not happen in two threads at once.
+    parser.parse("a *b*")
+    return parser

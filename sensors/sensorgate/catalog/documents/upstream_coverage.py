@@ -1,0 +1,59 @@
+"""The stage's documents, taken together, mention each artifact that the stage consumes."""
+
+import posixpath
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from sensorgate.basics import paths
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog.documents import markdown
+from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings
+
+if TYPE_CHECKING:
+    from sensorgate.execution.job_context import JobContext
+
+# Scripts that put no spaces between words may set their letters right against a name.
+_IN_A_NAME = "[A-Za-z0-9_À-ɏ]"
+
+
+def check(context: "JobContext") -> Verdict:
+    stage = context.round.request.stage
+    if not stage.consumes:
+        notice = f"{context.sensor.id} has nothing to look for: set consumes under [stages.{stage.name}]"
+        return Verdict(Result.INCONCLUSIVE, Reason.NO_CHANGED_FILES, notices=(notice,))
+    texts = {
+        file: unquote(markdown.mentions(markdown.read(file, context.tree.root / file))) for file in context.job.files
+    }
+    findings = []
+    for artifact in stage.consumes:
+        name = _name(artifact)
+        # An artifact's own title does not show that the stage's work drew on it.
+        others = [file for file in texts if _name(file) != name] or list(texts)
+        spelled = r"\s+".join(map(re.escape, name.split()))
+        mention = re.compile(rf"(?<!{_IN_A_NAME})(?<!{_IN_A_NAME}-){spelled}(?!-?{_IN_A_NAME})", re.IGNORECASE)
+        if not any(mention.search(texts[file]) for file in others):
+            findings.append(
+                Finding(
+                    file=str(context.tree.root / others[0]) if len(others) == 1 else None,
+                    rule="unreferenced-artifact",
+                    message=f"the stage consumes {artifact!r}, but no document mentions it by name or as [[{name}]]",
+                )
+            )
+    return by_findings(findings)
+
+
+def _name(artifact: str) -> str:
+    """What an artifact is called without its folder and, for a document, its extension."""
+    name = paths.name(artifact.rstrip("/")).lower()
+    stem, extension = posixpath.splitext(name)
+    return (stem if extension in (".md", ".markdown") else name).strip() or artifact
+
+
+BUILTIN = Builtin(
+    summary="Check that the stage's documents mention each artifact that it consumes",
+    defaults={"matches": markdown.MATCHES, "scope": "file"},
+    check=check,
+    # The verdict is on the documents together, so one file's cannot be reused alone.
+    reads=Reads.UNCACHEABLE,
+)

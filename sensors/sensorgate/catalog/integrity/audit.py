@@ -1,0 +1,136 @@
+"""Reading both sides of each changed file, and gathering what weakens a check."""
+
+from collections.abc import Iterable, Iterator
+from json import detect_encoding
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import digest
+from sensorgate.basics.text import abbreviated_list
+from sensorgate.catalog.integrity import javascript, python, settings
+from sensorgate.catalog.integrity.facts import Facts
+from sensorgate.catalog.integrity.weakening import Comparison
+from sensorgate.execution.tools import PROJECT_BINS
+from sensorgate.model import scope
+from sensorgate.model.tree_state import EXECUTABLE, FILE, SYMLINK, Entry, TreeState, mode, object_id
+from sensorgate.model.verdict import Finding, Reason, Verdict, by_findings, undecided
+from sensorgate.policy.types import Sensor
+from sensorgate.workspace.tree import Tree
+
+_LARGEST_BYTES = 16 * 1024 * 1024
+# A program here is run in place of the one on PATH, and a link can stand for either folder above it.
+_PROGRAMS = tuple(f"**/{path}" for bins in PROJECT_BINS for path in (f"{bins}/*", bins, paths.parent(bins)))
+_BASELESS = "it lies outside every repository, so it has no base"
+
+
+def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
+    """The site must have a base."""
+    state = tree.state
+    differing = (state.base or {}).keys() - set(state.baseless)
+    baseless = dict.fromkeys(scope.matching_paths(sensor, state.baseless), _BASELESS)
+    notices = (f"not compared, being outside every repository: {abbreviated_list(list(baseless))}",) if baseless else ()
+    changed = scope.matching_paths(sensor, {*(differing if state.changed is None else state.changed)} - {*baseless})
+    if not changed:
+        return replace(undecided(Reason.NO_CHANGED_FILES), skipped=baseless, notices=notices)
+    # A test may have moved to a file that the sensor does not answer for, so all that differs is read.
+    sides = _Sides(tree)
+    sources = list(filter(paths.matcher((*python.FILES, *javascript.FILES)), sorted(differing)))
+    after, before = _facts(sides.now(sources)), _facts(sides.before(sources))
+    shared = [path for path in filter(paths.matcher(settings.SHARED), changed) if path in differing]
+    found = [
+        *_whole_files(state, changed, protect),
+        *_shared_files(state, shared, dict(sides.before(shared)), dict(sides.now(shared))),
+        *Comparison(before, after, state.renames).findings(),
+    ]
+    answerable = set(changed) - sides.unread.keys()
+    findings = [finding for finding in found if finding.file in answerable]
+    unread = {path: sides.unread[path] for path in changed if path in sides.unread}
+    if unread and not findings:
+        return undecided(Reason.UNREADABLE_INPUT, abbreviated_list([f"{path} ({why})" for path, why in unread.items()]))
+    return replace(by_findings(findings), complete=not unread, skipped=unread | baseless, notices=notices)
+
+
+class _Sides:
+    """The text of regular files. A link has none of its own."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self.unread = dict(tree.state.unreadable)
+
+    def now(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
+        for path in wanted:
+            if _regular(self._tree.state.files.get(path)) and path not in self.unread:
+                try:
+                    with (self._tree.root / path).open("rb") as file:
+                        yield from self._text(path, file.read(_LARGEST_BYTES + 1))
+                except OSError as error:
+                    self.unread[path] = error.strerror or "it cannot be opened"
+
+    def before(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
+        owed = {path for path in wanted if _regular(self._tree.state.at_base(path))}
+        for path, content in self._tree.read_base(sorted(owed)):
+            owed.remove(path)
+            yield from self._text(path, content)
+        self.unread |= dict.fromkeys(owed, "the base's copy cannot be read")
+
+    def _text(self, path: str, content: bytes) -> Iterator[tuple[str, str]]:
+        if len(content) > _LARGEST_BYTES:
+            self.unread[path] = "it is larger than 16 MiB; add it to `exclude`"
+        else:
+            yield path, content.decode(detect_encoding(content), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _regular(entry: Entry | None) -> bool:
+    return mode(entry or "") in (FILE, EXECUTABLE)
+
+
+def _facts(texts: Iterable[tuple[str, str]]) -> Facts:
+    is_python = paths.matcher(python.FILES)
+    each = {path: (python if is_python(path) else javascript).facts(path, text) for path, text in texts}
+    ordered = [each[path] for path in sorted(each)]
+    return Facts(
+        [suppression for facts in ordered for suppression in facts.suppressions],
+        [test for facts in ordered for test in facts.tests],
+        [skip for facts in ordered for skip in facts.skips],
+    )
+
+
+def _whole_files(state: TreeState, changed: list[str], protect: tuple[str, ...]) -> Iterator[Finding]:
+    is_program = paths.matcher(_PROGRAMS)
+    kinds = [
+        ("protected-file", "protected file", paths.matcher(protect)),
+        ("tool-config", "project's own copy of a tool", is_program),
+        ("tool-config", "tool config", paths.matcher(settings.CONFIGS)),
+        ("ignore-file", "ignore file", paths.matcher(settings.IGNORE_FILES)),
+    ]
+    for path in changed:
+        was, now = state.at_base(path), state.files.get(path)
+        rule, noun = next(((rule, noun) for rule, noun, matches in kinds if matches(path)), (None, None))
+        if was and now and mode(now) == SYMLINK and not state.listed_by_caller:
+            # The link is in the change set because it, or what it leads to, changed.
+            differs = True
+        else:
+            mode_counts = rule == "protected-file" or is_program(path)
+            differs = was != now if mode_counts else object_id(was or "") != object_id(now or "")
+        if rule and differs:
+            yield Finding(file=path, rule=rule, message=f"the {noun} was {settings.verb(was, now)}{_version(now)}")
+
+
+def _shared_files(state: TreeState, shared: list[str], old: dict[str, str], new: dict[str, str]) -> Iterator[Finding]:
+    for path in shared:
+        before = settings.sections(path, old[path]) if path in old else {}
+        after = settings.sections(path, new[path]) if path in new else {}
+        if after is None:
+            # mypy, for one, then carries on with its defaults.
+            message = f"the file does not parse, so its tools may ignore their settings{_version(new[path])}"
+            yield Finding(file=path, rule="tool-config", message=message)
+            continue
+        for name, verb in settings.differences(before or {}, after, path in state.files):
+            content = repr(after[name]) if name in after else None
+            yield Finding(file=path, rule="tool-config", message=f"{name} was {verb}{_version(content)}")
+
+
+def _version(content: str | None) -> str:
+    """Part of the message, and so of the finding's identity: waiving one edit must not waive the next."""
+    return f" (version {digest(content)[:8]})" if content else ""

@@ -1,0 +1,78 @@
+"""From the facts of the changed files, at the base and now, to what became weaker."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+
+from sensorgate.basics.text import head
+from sensorgate.catalog.integrity.facts import EVERY_RULE, Facts, Reach, Skip, Suppression, Test, pair
+from sensorgate.model.verdict import Finding
+
+
+class Comparison:
+    def __init__(self, before: Facts, after: Facts, renames: Mapping[str, str]) -> None:
+        """`renames` leads from a file's name now to its name at the base."""
+        self._before, self._after = before, after
+        self._names = {old: new for new, old in renames.items()}
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._suppressions()
+        kept, lost, _ = pair(
+            self._before.tests,
+            self._after.tests,
+            lambda test, old: (test.group, self._file(test, old), test.within, test.name, test.body),
+            lambda test, old: (test.group, self._file(test, old), test.within, test.name),
+            lambda test, _: (test.group, test.name, test.body),
+            lambda test, old: (test.group, self._file(test, old), test.name),
+            lambda test, _: (test.group, test.within, test.name),
+            lambda test, _: (test.group, test.body),
+        )
+        for test in lost:
+            if not test.group:
+                message = f"the test {_title(test)} was deleted, or is no longer collected"
+                yield Finding(file=self._file(test, True), rule="deleted-test", message=message)
+        yield from self._skips(dict(kept))
+
+    def _file(self, fact: Suppression | Test | Skip, old: bool) -> str:
+        return self._names.get(fact.file, fact.file) if old else fact.file
+
+    def _skips(self, successors: Mapping[Test, Test]) -> Iterator[Finding]:
+        def key(skip: Skip, old: bool) -> Hashable:
+            owner = successors.get(skip.owner) if old and skip.owner else skip.owner
+            return (owner if skip.owner else self._file(skip, old)), skip.kind, skip.condition
+
+        for skip in pair(self._before.skips, self._after.skips, key)[2]:
+            what = f"{skip.kind}({head(skip.condition, 100)})" if skip.condition else skip.kind
+            message = f"new {what}" + (f" on {_title(skip.owner)}" if skip.owner else "")
+            message += " keeps the other tests from running" if skip.kind == "only" else ""
+            yield Finding(file=skip.file, line=skip.line, rule="skipped-test", message=message)
+
+    def _suppressions(self) -> Iterator[Finding]:
+        _, gone, added = pair(
+            self._before.suppressions,
+            self._after.suppressions,
+            lambda s, old: (self._file(s, old), s.tool, s.rule, s.reach, s.anchor),
+            # It went to another file with its code.
+            lambda s, _: (s.tool, s.rule, s.reach, s.anchor) if s.anchor and s.reach is not Reach.FILE else None,
+            lambda s, old: (self._file(s, old), s.tool, s.rule, s.reach),
+        )
+        # What is left may be a narrower form of one that went: one comment for another, or many for a file's.
+        spare = Counter((self._file(s, True), s.tool, s.rule, s.reach) for s in gone)
+        spent_on = set()
+        new = {}
+        for s in added:
+            wider = [(s.file, s.tool, rule, far) for far in Reach if far >= s.reach for rule in (s.rule, EVERY_RULE)]
+            cover = next((key for key in wider if (key, s.line) in spent_on or spare[key]), None)
+            if cover is None:
+                new[s.file, s.line, s.comment] = s
+            elif cover[-1] is not Reach.FILE and (cover, s.line) not in spent_on:
+                spare[cover] -= 1
+                spent_on.add((cover, s.line))
+        for s in new.values():
+            extent = " for the rest of the file" if s.reach is Reach.FILE else ""
+            yield Finding(
+                file=s.file, line=s.line, rule="new-suppression", message=f"new suppression{extent}: {s.comment}"
+            )
+
+
+def _title(test: Test) -> str:
+    return head(" > ".join((*test.within, test.name)), 300)

@@ -1,0 +1,34 @@
+"""What the JavaScript built-ins share: file kinds, and where a config applies."""
+
+import os
+from collections.abc import Sequence
+
+from sensorgate.basics import paths
+from sensorgate.execution.job_context import JobContext
+
+SOURCES = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
+COMPONENTS = "*.{vue,svelte,astro}"
+MANIFESTS = ("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
+_KINDS = SOURCES.removeprefix("*")
+NAMED_AS_TEST = (f"*[._-]{{test,spec}}{_KINDS}",)
+MAY_BE_TEST = (*NAMED_AS_TEST, f"test{{,-*}}{_KINDS}", f"**/{{test,tests,__tests__}}/**/*{_KINDS}")
+
+
+def nearest(context: JobContext, folder: str, names: Sequence[str]) -> str | None:
+    """The first of these files in the folder or above it, up to the workspace's root."""
+    candidates = (paths.join(place, name) for place in paths.self_and_ancestors(folder) for name in names)
+    return next((path for path in candidates if os.path.isfile(context.tree.root / path)), None)
+
+
+def left_unconfigured(context: JobContext, folder: str, names: Sequence[str]) -> bool:
+    """Whether a folder with no config is one that the workspace keeps the tool out of.
+
+    It is not if the tool is set up nowhere, or if the change took away the folder's config.
+    """
+    state = context.tree.state
+    above = (paths.join(place, name) for place in paths.self_and_ancestors(folder) for name in names)
+    if any(map(state.at_base, above)):
+        return False
+    return context.round.once(
+        ("configured", context.tree.root, tuple(names)), lambda: any(paths.name(path) in names for path in state.files)
+    )

@@ -1,0 +1,128 @@
+"""ESLint. It exits 0 over files that it ignored, and reports some faults of its set-up as the code's."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from sensorgate.basics import text
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog.javascript.common import COMPONENTS, MANIFESTS, SOURCES
+from sensorgate.catalog.javascript.lint import Batch, lint
+from sensorgate.catalog.javascript.packages import judge, lacking, not_started
+from sensorgate.catalog.support.files import all_skipped, hide_a_change
+from sensorgate.catalog.support.flags import value_of, without
+from sensorgate.execution.job_context import JobContext
+from sensorgate.model.verdict import Finding, Reason, Result, Unreadable, Verdict, undecided
+from sensorgate.policy import command
+
+_CONFIGS = (
+    *(f"eslint.config.{kind}" for kind in ("js", "mjs", "cjs", "ts", "mts", "cts")),
+    *(f".eslintrc{kind}" for kind in ("", ".js", ".cjs", ".json", ".yaml", ".yml")),
+)
+_WRITES = ("--fix", "--fix-dry-run", "--cache", "--suppress-all", "--prune-suppressions")
+_OUTPUT = ("-f", "--format", "-o", "--output-file", "--fix-type", "--suppress-rule")
+_OUTSIDE_TSCONFIG = re.compile(r"not found by the project service|TSConfigs? (?:does not )?includes? this file")
+_SET_UP = re.compile(r"Definition for rule '.*' (?:was )?not found|Parsing error: Cannot read file")
+_ERROR = 2
+
+
+class _Message(msgspec.Struct, frozen=True, rename="camel"):
+    message: str
+    severity: int
+    rule_id: str | None = None
+    fatal: bool = False
+    line: int | None = None
+    column: int | None = None
+
+
+class _File(msgspec.Struct, frozen=True, rename="camel"):
+    file_path: str
+    messages: list[_Message]
+
+
+def _check(context: JobContext, batch: Batch) -> Verdict:
+    argv = without(context.sensor.command, _WRITES, _OUTPUT)
+    # ESLint deletes its cache file when it runs without --cache, so it is pointed away from the project's.
+    flags = ["--format=json", "--output-file={report}", f"--cache-location={context.temp / 'eslintcache'}"]
+    if not batch.configured and not _configured_above(context):
+        return all_skipped(dict.fromkeys(batch.files, "no ESLint config covers it"))
+    context.report.unlink(missing_ok=True)
+    done = batch.run(context, command.with_flags(argv, flags))
+    report = _report(context)
+    if isinstance(report, Unreadable):
+        return not_started(context, done, context.tree.root / batch.folder, report.cause)
+    if "ESLintEmptyConfigWarning" in done.stderr.tail:
+        return undecided(Reason.SCRIPT_ERROR, "the ESLint config is empty, so no rule ran")
+
+    linted = {context.locate(file.file_path): file.messages for file in report}
+    skipped = {path: why for path in batch.files if (why := _passed_over(linted.get(path)))}
+    if len(skipped) == len(batch.files):
+        return all_skipped(skipped)
+    messages = [(path, found) for path, listed in linted.items() if not _passed_over(listed) for found in listed]
+    verdict = _verdict(context, messages)
+    # A warning or error about an ignored file can be all that is behind exit 1.
+    if verdict.result is Result.PASS and done.code and not (done.code == 1 and skipped):
+        return undecided(Reason.SCRIPT_ERROR)
+    return replace(verdict, skipped=skipped)
+
+
+def _configured_above(context: JobContext) -> bool:
+    return any((place / name).is_file() for place in context.tree.root.parents for name in _CONFIGS)
+
+
+def _report(context: JobContext) -> list[_File] | Unreadable:
+    written = context.read_report()
+    try:
+        return written if isinstance(written, Unreadable) else msgspec.json.decode(written, type=list[_File])
+    except msgspec.DecodeError as error:
+        return Unreadable(f"ESLint's report cannot be read: {error}")
+
+
+def _passed_over(messages: list[_Message] | None) -> str | None:
+    """Why ESLint did not lint a file, if it did not."""
+    if messages is None:
+        return "ignored by ESLint"
+    for found in messages:
+        if found.rule_id is None and found.message.startswith("File ignored"):
+            return "no ESLint config covers it" if "no matching config" in found.message else "ignored by ESLint"
+        if found.fatal and _OUTSIDE_TSCONFIG.search(found.message):
+            return "no tsconfig includes it"
+    return None
+
+
+def _verdict(context: JobContext, messages: list[tuple[str, _Message]]) -> Verdict:
+    warnings = sum(found.severity < _ERROR for _, found in messages)
+    limit = value_of(context.sensor.command, "--max-warnings") or ""
+    too_many = limit.isdecimal() and warnings > int(limit)
+    defects, faults, absent = [], [], set()
+    for path, found in messages:
+        file = context.tree.root / path
+        if found.severity < _ERROR and not too_many:
+            continue
+        if _SET_UP.match(found.message):
+            faults.append(f"{path}: {found.message}")
+        elif packages := lacking(context, found.message, file.parent):
+            absent |= packages
+        else:
+            rule = found.rule_id or ("syntax" if found.fatal else "directive")
+            defects.append(
+                Finding(file=str(file), line=found.line, column=found.column, rule=rule, message=found.message)
+            )
+    verdict = judge(defects, absent, faults)
+    if warnings and not too_many:
+        notice = f"{text.count(warnings, 'ESLint warning')} did not count; to count them, add --max-warnings=0"
+        verdict = replace(verdict, notices=(*verdict.notices, notice))
+    # No rule runs on a file that does not parse.
+    return replace(verdict, complete=verdict.complete and not hide_a_change(context, defects, ("syntax",)))
+
+
+BUILTIN = Builtin(
+    summary="Lint JavaScript and TypeScript with ESLint",
+    defaults={"command": ["eslint", "{files}"], "matches": [SOURCES, COMPONENTS]},
+    configs=(*_CONFIGS, ".eslintignore", "eslint-suppressions.json", *MANIFESTS),
+    # A config is a program, and type-aware and import rules read other files.
+    reads=Reads.TREE,
+    tool="eslint",
+    check=lambda context: lint(context, _CONFIGS, _check),
+)

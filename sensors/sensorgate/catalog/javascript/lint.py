@@ -1,0 +1,81 @@
+"""Running a file-scoped linter in a monorepo, whose packages may each have their own config or copy of it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog.javascript.common import left_unconfigured, nearest
+from sensorgate.execution.job_context import EarlyVerdict, Finished, JobContext
+from sensorgate.model.verdict import Finding, Result, Verdict, combine
+
+
+class Batch(Value, frozen=True):
+    """The files that one process lints."""
+
+    program: str
+    folder: str
+    files: tuple[str, ...]
+    configured: bool
+
+    def run(self, context: JobContext, argv: Sequence[str], *, probe: bool = False) -> Finished:
+        return context.run([self.program, *argv[1:]], files=self.files, folder=self.folder, probe=probe)
+
+    def locate(self, context: JobContext, printed: str) -> str:
+        return context.locate(os.path.join(context.tree.root, self.folder, printed))
+
+
+def lint(context: JobContext, configs: Sequence[str], check: Callable[[JobContext, Batch], Verdict]) -> Verdict:
+    verdicts = []
+    for batch in _batches(context, configs):
+        try:
+            verdicts.append((batch, check(context, batch)))
+        except EarlyVerdict as halt:
+            verdicts.append((batch, halt.verdict))
+    return _merged(verdicts) if len(verdicts) > 1 else verdicts[0][1]
+
+
+def _batches(context: JobContext, configs: Sequence[str]) -> list[Batch]:
+    program, *arguments = context.sensor.command
+    # A path in the command is written from the job's folder, and would mean something else in a package.
+    values = (argument.rpartition("=")[2] for argument in arguments)
+    if "/" in program or any(value and os.path.exists(context.cwd / value) for value in values):
+        return [Batch(program, context.job.folder, context.job.files, configured=True)]
+
+    @cache
+    def setting(folder: str) -> tuple[str, str, bool]:
+        config = nearest(context, folder, configs)
+        home = context.job.folder if config is None else paths.parent(config)
+        configured = config is not None or not left_unconfigured(context, folder, configs)
+        return context.tool(program, folder) or program, home, configured
+
+    groups = defaultdict(list)
+    for path in context.job.files:
+        groups[setting(paths.parent(path))].append(path)
+    return [Batch(tool, home, tuple(files), configured) for (tool, home, configured), files in groups.items()]
+
+
+def _merged(verdicts: Sequence[tuple[Batch, Verdict]]) -> Verdict:
+    result, reason = combine((verdict.result, verdict.reason) for _, verdict in verdicts)
+    findings: list[Finding] = []
+    skipped: dict[str, str] = {}
+    causes = []
+    for batch, verdict in verdicts:
+        findings += verdict.findings
+        skipped |= verdict.skipped
+        if not (verdict.conclusive or verdict.idle):
+            causes.append(f"in {batch.folder or '.'}: {verdict.cause or verdict.reason}")
+            if result is Result.FAIL:
+                skipped |= dict.fromkeys(batch.files, f"not linted: {verdict.reason}")
+    notices = [notice for _, verdict in verdicts for notice in verdict.notices]
+    return Verdict(
+        result,
+        reason,
+        "\n".join(causes),
+        findings=tuple(findings),
+        complete=not causes and all(verdict.complete for _, verdict in verdicts),
+        skipped=skipped,
+        notices=(*notices, *(causes if result is Result.FAIL else ())),
+    )

@@ -1,0 +1,103 @@
+"""oxlint. Its default rules only warn and it then exits 0, so the report decides and not the exit code."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from sensorgate.basics import text
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog.javascript.common import COMPONENTS, MANIFESTS, SOURCES
+from sensorgate.catalog.javascript.lint import Batch, lint
+from sensorgate.catalog.javascript.packages import judge, not_started
+from sensorgate.catalog.support.files import all_skipped, hide_a_change
+from sensorgate.catalog.support.flags import without
+from sensorgate.execution.job_context import JobContext
+from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
+from sensorgate.policy import command
+
+_CONFIGS = (".oxlintrc.json", ".oxlintrc.jsonc", "oxlint.config.ts", "oxlint.config.mts")
+_REWRITES = ("--fix", "--fix-suggestions", "--fix-dangerously")
+_REPORT = re.compile(rb'^\{\s*"diagnostics"', re.MULTILINE)
+
+
+class _Span(msgspec.Struct, frozen=True):
+    line: int | None = None
+    column: int | None = None
+
+
+class _Label(msgspec.Struct, frozen=True):
+    span: _Span
+
+
+class _Diagnostic(msgspec.Struct, frozen=True):
+    message: str
+    code: str | None = None
+    filename: str | None = None
+    labels: tuple[_Label, ...] = ()
+
+
+class _Report(msgspec.Struct, frozen=True):
+    diagnostics: list[_Diagnostic]
+    number_of_files: int
+
+
+def _check(context: JobContext, batch: Batch) -> Verdict:
+    argv = without(context.sensor.command, (*_REWRITES, "--silent"), ("-f", "--format"))
+    done = batch.run(context, command.with_flags(argv, ["--format=json"]))
+    report = _report(done.output())
+    if report is None:
+        return not_started(context, done, context.tree.root / batch.folder, "oxlint printed no report")
+    if not report.number_of_files:
+        return all_skipped(dict.fromkeys(batch.files, "ignored by oxlint"))
+
+    defects = [_finding(context, batch, found) for found in report.diagnostics if found.filename]
+    faults = [found.message for found in report.diagnostics if not found.filename]
+    verdict = judge(defects, faults=faults)
+    if not defects and faults and all(fault.startswith("Failed to open file") for fault in faults):
+        verdict = replace(verdict, reason=Reason.UNREADABLE_INPUT)
+    if hide_a_change(context, defects, ("syntax",)):
+        # No rule runs on a file that does not parse.
+        verdict = replace(verdict, complete=False)
+    if done.code and not report.diagnostics:
+        return undecided(Reason.SCRIPT_ERROR)
+    if report.number_of_files < len(batch.files):
+        verdict = _less_ignored(context, batch, argv, verdict, len(batch.files) - report.number_of_files)
+    return verdict
+
+
+def _report(output: bytes) -> _Report | None:
+    start = _REPORT.search(output)
+    try:
+        return msgspec.json.decode(output[start.start() :], type=_Report) if start else None
+    except msgspec.DecodeError:
+        return None
+
+
+def _finding(context: JobContext, batch: Batch, found: _Diagnostic) -> Finding:
+    span = found.labels[0].span if found.labels else _Span()
+    file = context.tree.root / batch.locate(context, found.filename or "")
+    return Finding(
+        file=str(file), line=span.line, column=span.column, rule=found.code or "syntax", message=found.message
+    )
+
+
+def _less_ignored(context: JobContext, batch: Batch, argv: list[str], verdict: Verdict, dropped: int) -> Verdict:
+    """The report only counts the files that it covers, so naming the others takes a second question."""
+    listing = batch.run(context, command.with_flags(argv, ["--debug=files"]), probe=True)
+    if listing.code:
+        notice = f"oxlint ignored {text.count(dropped, 'file')}, and this version of it cannot say which"
+        return replace(verdict, complete=False, notices=(*verdict.notices, notice))
+    linted = {batch.locate(context, line) for line in listing.output().decode(errors="surrogateescape").split("\n")}
+    return replace(verdict, skipped={path: "ignored by oxlint" for path in batch.files if path not in linted})
+
+
+BUILTIN = Builtin(
+    summary="Lint JavaScript and TypeScript with oxlint",
+    defaults={"command": ["oxlint", "{files}"], "matches": [SOURCES, COMPONENTS]},
+    configs=(*_CONFIGS, ".eslintignore", *MANIFESTS),
+    # Rules such as import/no-cycle, and the type-aware ones, read other files.
+    reads=Reads.TREE,
+    tool="oxlint",
+    check=lambda context: lint(context, _CONFIGS, _check),
+)

@@ -1,0 +1,77 @@
+"""TypeScript projects as the compiler itself resolves them, `extends` and all."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog.javascript.tsc.diagnostics import broken_config
+from sensorgate.execution.job_context import EarlyVerdict, JobContext
+from sensorgate.model.verdict import Reason, undecided
+
+PLAIN = ("--pretty", "false")
+
+
+class _Reference(Value, frozen=True):
+    path: str
+
+
+class _Shown(Value, frozen=True):
+    compiler_options: dict[str, Any]
+    files: tuple[str, ...] = ()
+    references: tuple[_Reference, ...] = ()
+
+
+class Project(Value, frozen=True):
+    """Its paths are absolute."""
+
+    config: Path
+    options: dict[str, Any]
+    files: tuple[Path, ...]
+    references: tuple[Path, ...]
+
+    def place(self, option: str) -> Path | None:
+        return resolve(self.config.parent, self.options[option]) if self.options.get(option) else None
+
+
+def resolve(folder: Path, path: str | Path) -> Path:
+    return Path(os.path.normpath(folder / path))
+
+
+def config_at(path: Path) -> Path:
+    return path if path.suffix == ".json" else path / "tsconfig.json"
+
+
+def load(context: JobContext, program: Sequence[str], config: Path) -> Project:
+    """Halts the call if the config is broken."""
+    return context.round.once(("tsconfig", tuple(program), config), lambda: _load(context, program, config))
+
+
+def referenced(context: JobContext, program: Sequence[str], projects: Sequence[Project]) -> Iterator[Project]:
+    """Each project that these need, however indirectly. One that is not there is left for the build to report."""
+    seen = set()
+    pending = [config for project in projects for config in project.references]
+    while pending:
+        if (config := pending.pop()) not in seen and config.is_file():
+            seen.add(config)
+            yield (project := load(context, program, config))
+            pending += project.references
+
+
+def _load(context: JobContext, program: Sequence[str], config: Path) -> Project:
+    done = context.run([*program, "--project", str(config), "--showConfig", *PLAIN], probe=True)
+    if done.code:
+        raise EarlyVerdict(broken_config(context, done))
+    try:
+        shown = msgspec.json.decode(done.output(), type=_Shown)
+    except msgspec.DecodeError as error:
+        raise EarlyVerdict(undecided(Reason.NO_VERDICT, f"--showConfig printed no config: {error}")) from error
+    return Project(
+        config,
+        shown.compiler_options,
+        tuple(resolve(config.parent, file) for file in shown.files),
+        tuple(config_at(resolve(config.parent, reference.path)) for reference in shown.references),
+    )

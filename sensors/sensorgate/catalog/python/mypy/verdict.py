@@ -1,0 +1,156 @@
+"""From a run of mypy to a verdict: whose fault each error is, and which files it speaks for."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths, text
+from sensorgate.catalog.python.common import extend_search_path, import_root, not_installed, third_party
+from sensorgate.catalog.python.mypy import run as mypy_run
+from sensorgate.catalog.python.mypy.config import Config
+from sensorgate.catalog.python.mypy.output import MypyOutput
+from sensorgate.catalog.support.files import all_skipped, with_skipped
+from sensorgate.catalog.support.projects import needed
+from sensorgate.execution import environment
+from sensorgate.model import scope
+from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings, undecided
+
+if TYPE_CHECKING:
+    from sensorgate.execution.job_context import JobContext
+
+_IMPORT_RULES = ("import-not-found", "import-untyped", "import")
+_QUOTED = re.compile(r'"([\w.]+)"')
+_NO_PLUGIN = re.compile(r"Error importing plugin .+ No module named '([\w.]+)'")
+# What correct code is blamed for when the types of a package that it uses are missing.
+_KNOCK_ON_RULES = ("no-any-return", "no-any-unimported", "untyped-decorator", "unused-ignore")
+_KNOCK_ON_MESSAGE = re.compile(r'\(has type "Any"\)|^Untyped decorator|^Expression (has type|type contains) "Any"')
+_LEFT_OUT = "left out by mypy's configuration"
+_SAME_NAME_HINT = "set files, exclude or explicit_package_bases in mypy's config, or exclude in the policy"
+
+
+def check(context: "JobContext") -> Verdict:
+    config = mypy_run.config_of(context)
+    shared = config.names_targets and config.folder != context.job.folder
+    borrowed = [] if shared else needed(context)
+    extend_search_path(context, "MYPYPATH", [import_root(context, folder) for folder in borrowed])
+    output = mypy_run.run(context, config)
+    # Its stderr is mostly the log.
+    context.quotes_output = not (output.errors or output.complaints or output.prose)
+    verdict = _judge(context, config, output, borrowed)
+    return replace(verdict, read_further=_read_further(context, config, output, borrowed))
+
+
+def _judge(context: "JobContext", config: Config, output: MypyOutput, borrowed: Sequence[str]) -> Verdict:
+    if any(line.endswith(": No module named mypy") for line in output.prose):
+        return undecided(Reason.TOOL_UNAVAILABLE, "\n".join(output.prose))
+    if any(": [" not in complaint for complaint in output.complaints):
+        return undecided(Reason.SCRIPT_ERROR, "\n".join(output.complaints))
+    if output.code > 1 or (output.code and not (output.errors or output.notes)):
+        return _stopped(context, output)
+    if not output.loaded:
+        return undecided(Reason.NO_VERDICT, "mypy did not report which files it read")
+
+    loaded = {context.locate(file): module for file, module in output.loaded.items()}
+    skipped = _skipped(context, config, loaded, output.silenced)
+    if _untouched(context, loaded):
+        return all_skipped(skipped)
+    verdict = _blame(context, _own(context, output.errors, borrowed))
+    # mypy checks for its oldest Python instead of one that it has dropped, which loses no setting.
+    lost = [complaint for complaint in output.complaints if ": python_version: " not in complaint]
+    if lost and verdict.result is Result.PASS:
+        return undecided(Reason.SCRIPT_ERROR, "\n".join(lost))
+    verdict = replace(verdict, complete=verdict.complete and not lost, notices=verdict.notices + output.complaints)
+    return with_skipped(context, verdict, skipped)
+
+
+def _read_further(context: "JobContext", config: Config, output: MypyOutput, borrowed: Sequence[str]) -> bool:
+    """Whether an edit outside the project, and those that it needs, could change the verdict."""
+    points_elsewhere = (
+        config.settings.get("mypy_path")
+        or "MYPYPATH" in environment.declared(context.sensor, context.round.environ)
+        or re.search(r"\.py\b", str(config.settings.get("plugins", "")))
+        or any(argument.startswith("--config-file") for argument in context.sensor.command)
+        or mypy_run.may_name_targets(context)
+        or (config.names_targets and config.folder != context.job.folder)
+    )
+    # Whose fault an unresolved import is depends on every path in the workspace.
+    if points_elsewhere or output.code > 1 or any(error.rule in _IMPORT_RULES for error in output.errors):
+        return True
+    own = {context.job.folder, *borrowed}
+    projects = scope.project_folders(context.sensor, context.tree.state) | own
+    inside = f"{context.tree.root}/"
+    return any(
+        paths.owner(file.removeprefix(inside), projects) not in own
+        for file in output.loaded
+        if file.startswith(inside) and "/site-packages/" not in file
+    )
+
+
+def _stopped(context: "JobContext", output: MypyOutput) -> Verdict:
+    """mypy gave up before checking types. That is a defect only where it points at a line of the workspace's code."""
+    state = context.tree.state
+    defects = tuple(
+        error
+        for error in output.errors
+        if error.file and error.line and error.file.endswith((".py", ".pyi"))
+        if context.locate(error.file) in state.files
+    )
+    if defects:
+        return Verdict(Result.FAIL, findings=defects, complete=False)
+    said = "\n".join((*output.prose, *(f"{error.file or 'mypy'}: {error.message}" for error in output.errors)))
+    if "There are no .py[i] files" in said:
+        return all_skipped(dict.fromkeys(context.job.files, _LEFT_OUT))
+    if missing := third_party(_NO_PLUGIN.findall(said), state, context.job.folder):
+        return undecided(Reason.MISSING_DEPENDENCY, f"{said}\n{not_installed(missing)}")
+    if "Duplicate module named" in said or "Source file found twice" in said:
+        said = f"{said}\n{_SAME_NAME_HINT}"
+    return undecided(Reason.SCRIPT_ERROR, said)
+
+
+def _skipped(context: "JobContext", config: Config, loaded: dict[str, str], silenced: frozenset[str]) -> dict[str, str]:
+    skipped = {}
+    for path in context.job.files:
+        module = loaded.get(text.clean(path))
+        if module is None:
+            skipped[path] = "mypy reads its stub instead" if f"{path}i" in loaded else _LEFT_OUT
+        elif module in silenced or config.ignores_errors(module):
+            skipped[path] = "mypy's configuration ignores its errors"
+    return skipped
+
+
+def _untouched(context: "JobContext", loaded: dict[str, str]) -> bool:
+    """Whether mypy read nothing of the project or nothing of the change, so that its answer is about other code."""
+    sensor, unread = context.sensor, {path for path in context.job.files if text.clean(path) not in loaded}
+    if unread and len(unread) == len(context.job.files):
+        return True
+    changed = context.tree.state.changed or ()
+    if any(map(paths.matcher((*sensor.configs, *sensor.project_config, *sensor.inputs)), changed)):
+        return False
+    sources = scope.matching_paths(sensor, changed)
+    return bool(sources) and unread.issuperset(sources)
+
+
+def _own(context: "JobContext", errors: Sequence[Finding], borrowed: Sequence[str]) -> list[Finding]:
+    """A project that this one depends on is judged under its own config, as if it were installed."""
+    projects = {context.job.folder, *borrowed}
+    return [e for e in errors if not (borrowed and paths.owner(context.locate(e.file or ""), projects) in borrowed)]
+
+
+def _blame(context: "JobContext", errors: Sequence[Finding]) -> Verdict:
+    imports = {e: named[1] for e in errors if e.rule in _IMPORT_RULES and (named := _QUOTED.search(e.message))}
+    missing = third_party(imports.values(), context.tree.state, context.job.folder)
+    if not missing:
+        return by_findings(errors)
+    defects = tuple(
+        error
+        for error in errors
+        if not (
+            imports.get(error) in missing or error.rule in _KNOCK_ON_RULES or _KNOCK_ON_MESSAGE.search(error.message)
+        )
+    )
+    cause = f"the package or its stubs are {not_installed(missing)}"
+    if not defects:
+        return undecided(Reason.MISSING_DEPENDENCY, cause)
+    return Verdict(Result.FAIL, findings=defects, complete=False, lacks_dependency=True, notices=(cause,))

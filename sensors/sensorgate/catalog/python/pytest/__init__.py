@@ -1,0 +1,79 @@
+"""pytest, once for each affected project, judged by its JUnit report."""
+
+from typing import TYPE_CHECKING
+
+from sensorgate.basics import paths
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog.python.common import (
+    LOCK_FILES,
+    NO_BYTECODE,
+    PROJECT_FILES,
+    TEST_FILES,
+    extend_search_path,
+    import_root,
+    is_absent,
+)
+from sensorgate.catalog.python.pytest import bytecode
+from sensorgate.catalog.support.projects import if_tested, needed
+from sensorgate.model import scope
+from sensorgate.model.verdict import Reason, Verdict, undecided
+from sensorgate.policy import command
+
+if TYPE_CHECKING:
+    from sensorgate.execution.job_context import Finished, JobContext
+
+
+def check(context: "JobContext") -> Verdict:
+    return if_tested(context, _check, TEST_FILES)
+
+
+def _check(context: "JobContext") -> Verdict:
+    from sensorgate.catalog.python.pytest.verdict import judge
+
+    done = _run(context)
+    return undecided(Reason.TOOL_UNAVAILABLE) if is_absent("pytest", done) else judge(context, done)
+
+
+def _run(context: "JobContext") -> "Finished":
+    extend_search_path(context, "PYTHONPATH", _import_roots(context))
+    env = {
+        **NO_BYTECODE,
+        "COVERAGE_FILE": str(context.temp / "coverage"),
+        "HYPOTHESIS_STORAGE_DIRECTORY": str(context.temp / "hypothesis"),
+    }
+    if bytecode.any_stale(context.tree.root, context.tree.state.files):
+        env["PYTHONPYCACHEPREFIX"] = str(context.temp / "bytecode")
+    others = scope.project_folders(context.sensor, context.tree.state) - {context.job.folder}
+    nested = sorted(paths.relative(f, context.job.folder) for f in others if paths.within(f, context.job.folder))
+    # These come last so that they outrank the policy's and the project's own.
+    flags = (
+        "--junitxml={report}",
+        "--override-ini=junit_family=xunit1",
+        f"--override-ini=cache_dir={context.temp / 'cache'}",
+        "--continue-on-collection-errors",
+        *(f"--ignore={command.as_argument(folder)}" for folder in nested),
+        # What `testpaths` names is collected even from an ignored folder.
+        *(f"--deselect={folder}/" for folder in nested),
+    )
+    return context.run([*context.sensor.command, *flags], env=env)
+
+
+def _import_roots(context: "JobContext") -> list[str]:
+    """The workspace's own code comes first, so that an installed copy of it is never what gets tested."""
+    own = context.job.folder
+    # An inner project that no manifest asks for may be an example, whose modules must not shadow installed ones.
+    asked = {folder for needs in context.tree.state.needs.values() for folder in needs}
+    others = [folder for folder in needed(context) if folder in asked or not paths.within(folder, own)]
+    first, *rest = (import_root(context, folder) for folder in (own, *others))
+    # As under `python -m pytest`, `src` itself can be imported.
+    return [first, *([own] if first == paths.join(own, "src") else []), *rest]
+
+
+BUILTIN = Builtin(
+    summary="Run each affected Python project's tests with pytest",
+    defaults={"command": ["pytest"], "matches": "*.py", "project_config": PROJECT_FILES},
+    configs=("{,.}pytest.{ini,toml}", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py", *LOCK_FILES),
+    check=check,
+    reads=Reads.TREE,
+    tool="pytest",
+)

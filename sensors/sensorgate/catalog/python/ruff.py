@@ -1,0 +1,32 @@
+"""`ruff check`, with its fixes and its cache turned off."""
+
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog import Builtin, Reads
+from sensorgate.model.verdict import Verdict
+
+if TYPE_CHECKING:
+    from sensorgate.execution.job_context import JobContext
+
+MATCHES = "*.{py,pyi,ipynb}"
+CONFIGS = ("pyproject.toml", "ruff.toml", ".ruff.toml")
+EXTENDED = ("*.toml",)
+"""What a config's `extend`, or `--config`, may name."""
+
+
+def check(context: "JobContext") -> Verdict:
+    from sensorgate.catalog.python import ruff_run
+
+    return ruff_run.check(context, ("--output-format=json", "--no-fix", "--no-fix-only"), ruff_run.lint_findings)
+
+
+BUILTIN = Builtin(
+    summary="Lint Python with ruff",
+    defaults={"command": ["ruff", "check", "{files}"], "matches": MATCHES},
+    configs=CONFIGS,
+    check=check,
+    # Import sorting looks at which paths exist.
+    reads=Reads.LAYOUT,
+    also_reads=EXTENDED,
+    tool="ruff",
+)

@@ -1,0 +1,1 @@
+"""Choosing sensors for a workspace that has no policy."""

@@ -1,0 +1,137 @@
+"""Turning a finished call into a `JobResult`: paths placed, secrets masked, and every failure explained."""
+
+import os
+import signal
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from sensorgate.basics import similarity, text
+from sensorgate.execution import environment, process
+from sensorgate.execution.job_context import JobContext
+from sensorgate.model.jobs import JobResult
+from sensorgate.model.sensor_run import Proof
+from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Verdict
+from sensorgate.results import new_only
+
+_TAIL_CHARS = 2_000
+_SOURCE_BYTES = 1024 * 1024
+_LARGEST_POSITION = 2**31
+
+
+def finalize_result(context: JobContext, verdict: Verdict) -> JobResult:
+    scrub = _scrubber(context)
+    last = context.exits[-1] if context.exits else None
+    findings = verdict.findings
+    if verdict.result is Result.FAIL and not findings:
+        findings = (Finding(rule=RAW_OUTPUT_RULE, message=_output(last, scrub)),)
+    findings = tuple(_placed(context, finding, scrub) for finding in findings)
+    explained = verdict.reason is not None and not verdict.idle
+    proof, warnings = _proof(context)
+    files = {file for finding in findings if (file := finding.file or "") in context.tree.state.files}
+    return JobResult(
+        verdict=replace(
+            verdict,
+            findings=findings,
+            cause=_cause(context, verdict, last, scrub) if explained else "",
+            complete=verdict.complete and all(finding.rule != RAW_OUTPUT_RULE for finding in findings),
+            skipped={path: scrub(why) for path, why in verdict.skipped.items()},
+            review=verdict.review and replace(verdict.review, summary=scrub(verdict.review.summary)),
+            notices=tuple(map(scrub, (*verdict.notices, *warnings))),
+        ),
+        command=tuple(map(scrub, context.command)),
+        exit_codes=tuple(exited.code for exited in context.exits if exited.code is not None),
+        tool_version=context.tool_version and scrub(context.tool_version),
+        proof=tuple(replace(file, name=scrub(file.name)) for file in proof),
+        sketches={file: similarity.sketch(_source(context, file)) for file in files},
+        anchors=new_only.anchors(findings, lambda file: _source(context, file)) if context.sensor.new_only else (),
+    )
+
+
+def _secrets(context: JobContext) -> list[str]:
+    slot = (context.plan.sensor, *context.plan.sensor.fallbacks)
+    return [s for sensor in slot for s in text.secret_values(environment.declared(sensor, context.round.environ))]
+
+
+def _scrubber(context: JobContext) -> Callable[[str], str]:
+    secrets = _secrets(context)
+    # Paths that differ from run to run would make one failure look like many.
+    places = {f"{context.folder}/": ""} if context.has_folder else {}
+    # A copy of the base reaches installed packages in the workspace itself.
+    roots = (context.tree.root, context.round.scratch.folder / "trees/trusted", context.round.tree.root)
+    places |= {f"{root}/": "" for root in roots}
+
+    def scrub(words: str) -> str:
+        for place, shown in places.items():
+            words = words.replace(place, shown)
+        return text.mask(words, secrets)
+
+    return scrub
+
+
+def _placed(context: JobContext, finding: Finding, scrub: Callable[[str], str]) -> Finding:
+    remark = finding.review and replace(
+        finding.review,
+        body=scrub(finding.review.body),
+        provenance=finding.review.provenance and {k: scrub(v) for k, v in finding.review.provenance.items()},
+    )
+    return replace(
+        finding,
+        file=_file(context, finding.file, scrub),
+        line=_position(finding.line),
+        column=_position(finding.column),
+        rule=finding.rule and scrub(finding.rule),
+        message=scrub(finding.message),
+        review=remark,
+    )
+
+
+def _file(context: JobContext, printed: str | None, scrub: Callable[[str], str]) -> str | None:
+    if printed:
+        path = context.locate(printed)
+        return text.clean(path) if path in context.tree.state.files else scrub(path)
+    alone = len(context.job.files) == 1 and (context.sensor.uses("{file}") or context.sensor.uses("{files}"))
+    return text.clean(context.job.files[0]) if alone else None
+
+
+def _position(number: int | None) -> int | None:
+    return number if number is not None and 0 < number < _LARGEST_POSITION else None
+
+
+def _output(last: process.Exited | None, scrub: Callable[[str], str]) -> str:
+    if last is None:
+        return "failed with no output"
+    tails = [tail for stream in (last.stdout, last.stderr) if (tail := scrub(stream.tail).strip())]
+    return "\n".join(tail[-_TAIL_CHARS // len(tails) :] for tail in tails) or f"exit {last.code} with no output"
+
+
+def _cause(context: JobContext, verdict: Verdict, last: process.Exited | None, scrub: Callable[[str], str]) -> str:
+    """What the tool last said, then what the engine knows. The end is what a row keeps."""
+    known = scrub(verdict.cause).strip()
+    if last is None:
+        return known
+    if verdict.reason is Reason.TIMEOUT and not known:
+        known = f"stopped after {context.sensor.timeout:g} s"
+    elif verdict.reason is Reason.KILLED and last.code and not known:
+        number = -last.code if last.code < 0 else last.code - 128
+        known = f"ended by signal {number} ({signal.strsignal(number)})"
+    if not context.quotes_output:
+        return known
+    said = scrub(last.stderr.tail).strip() or ("" if verdict.cause else scrub(last.stdout.tail).strip())
+    return "\n".join(part for part in ("" if known and known in said else said[-_TAIL_CHARS:], known) if part)
+
+
+def _proof(context: JobContext) -> tuple[tuple[Proof, ...], tuple[str, ...]]:
+    if not (context.has_folder and (context.folder / "proof").is_dir()):
+        return (), ()
+    from sensorgate.execution.proof import collect
+
+    return collect(context.folder / "proof", context.round.scratch, _secrets(context))
+
+
+def _source(context: JobContext, file: str) -> bytes:
+    place = context.tree.root / file
+    if not (file in context.tree.state.files and place.is_file() and os.access(place, os.R_OK)):
+        return b""
+    with place.open("rb") as stream:
+        return stream.read(_SOURCE_BYTES)

@@ -1,0 +1,190 @@
+"""One call of a sensor: what a built-in, or the plain command runner, has to work with."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value, digest
+from sensorgate.execution import environment, process, tools
+from sensorgate.execution.round_context import RoundContext
+from sensorgate.execution.stream import Stream
+from sensorgate.model.jobs import Job, SensorPlan
+from sensorgate.model.verdict import (
+    OVERSIZED,
+    REPORT_LIMIT,
+    Reason,
+    Unreadable,
+    Verdict,
+    by_ending,
+    undecided,
+)
+from sensorgate.policy import command
+from sensorgate.policy.types import Sensor
+from sensorgate.system.state import make_folder
+from sensorgate.workspace.tree import Tree
+
+
+class EarlyVerdict(Exception):
+    """Ends a call early with a verdict. The engine catches it, so a built-in needs no code for these cases."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+class Finished(Value, frozen=True):
+    """A process that ran to an exit code of its own."""
+
+    code: int
+    stdout: Stream
+    stderr: Stream
+
+    def output(self) -> bytes:
+        return _within_limit(self.stdout.whole.read())
+
+    def errors(self) -> bytes:
+        return _within_limit(self.stderr.whole.read())
+
+
+class JobContext:
+    def __init__(
+        self, round_context: RoundContext, plan: SensorPlan, job: Job, tree: Tree, sensor: Sensor | None = None
+    ) -> None:
+        self.round = round_context
+        self.plan = plan
+        self.job = job
+        self.tree = tree
+        """The bench's own, or a copy of the base under `new_only`."""
+        self.sensor = sensor or plan.sensor
+        self.cwd = tree.root / job.folder
+        self.env = environment.variables(self.sensor, round_context.environ)
+        self.command: tuple[str, ...] = ()
+        """The last command that ran for the verdict, for the evidence."""
+        self.exits: list[process.Exited] = []
+        self.tool_version: str | None = None
+        self.quotes_output = True
+        """False where the tool's output is a log, and the verdict's cause says all."""
+        self._probes: list[process.Exited] = []
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        files: Sequence[str] | None = None,
+        folder: str | None = None,
+        env: Mapping[str, str] | None = None,
+        probe: bool = False,
+    ) -> Finished:
+        """Fill in the placeholders and run the command. A missing tool, a timeout or a signal halts the call.
+
+        `files` and `folder` are workspace-relative and default to the job's. A `probe` only asks the
+        tool something, such as which files it would read, and stays out of the evidence if it exits.
+        """
+        folder = self.job.folder if folder is None else folder
+        names = [paths.relative(path, folder) for path in (self.job.files if files is None else files)]
+        if self.sensor.use and "/" not in argv[0]:
+            argv = [self.tool(argv[0], folder) or argv[0], *argv[1:]]
+        exited = process.run(
+            command.expand(argv, names, self._placeholder),
+            self.tree.root / folder,
+            {**(env or {}), **self.env},
+            self.sensor.timeout,
+            self.round.scratch.spill(),
+            self.round.stop,
+        )
+        ended = by_ending(exited.code)
+        if probe and not ended:
+            self._probes.append(exited)
+        else:
+            self.command = tuple(argv)
+            self.exits.append(exited)
+        if ended:
+            raise EarlyVerdict(ended)
+        assert exited.code is not None
+        return Finished(exited.code, exited.stdout, exited.stderr)
+
+    def argv(self, *flags: str) -> list[str]:
+        """The sensor's command, with each of these flags that the policy has not already given."""
+        return command.with_flags(self.sensor.command, flags)
+
+    def tool(self, name: str, folder: str | None = None) -> str | None:
+        folder = self.job.folder if folder is None else folder
+        return tools.find(name, self.tree.root, folder, self.env.get("PATH"))
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.round.scratch.for_job()
+
+    @property
+    def has_folder(self) -> bool:
+        return "folder" in vars(self)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report"
+
+    @property
+    def proof(self) -> Path:
+        return make_folder(self.folder / "proof")
+
+    @property
+    def temp(self) -> Path:
+        return make_folder(self.folder / "tmp")
+
+    @cached_property
+    def context_file(self) -> Path:
+        from sensorgate.execution.reviewer.context_file import write_context
+
+        return write_context(self)
+
+    @cached_property
+    def tool_cache(self) -> Path:
+        """A folder for the tool's own incremental cache. It outlives the round where that is allowed."""
+        if self.round.tool_caches is None or self.tree is not self.round.tree:
+            return make_folder(self.temp / "cache")
+        return make_folder(self.round.tool_caches / digest(str(self.cwd), self.sensor)[:32])
+
+    def read_report(self) -> bytes | Unreadable:
+        if not self.report.is_file():
+            return Unreadable("the command wrote no report")
+        return OVERSIZED if self.report.stat().st_size > REPORT_LIMIT else self.report.read_bytes()
+
+    def locate(self, printed: str) -> str:
+        """The workspace path of a file that a tool named, absolutely or from the job's folder."""
+        place = os.path.normpath(os.path.join(self.cwd, printed))
+        inside = f"{self.tree.root}/"
+        if not place.startswith(inside) and "\0" not in place:
+            place = os.path.join(os.path.realpath(os.path.dirname(place)), os.path.basename(place))
+        return place.removeprefix(inside)
+
+    def as_sensor(self, sensor: Sensor) -> "JobContext":
+        """A fresh call for the same job, made by another sensor or by the same one again."""
+        return JobContext(self.round, self.plan, self.job, self.tree, sensor)
+
+    def discard_output(self) -> None:
+        for exited in (*self.exits, *self._probes):
+            exited.stdout.discard()
+            exited.stderr.discard()
+
+    def _placeholder(self, name: str) -> str:
+        match name:
+            case "root":
+                return str(self.tree.root)
+            case "stage":
+                return self.round.request.stage.name
+            case "script":
+                script = self.sensor.script or ""
+                return str(self.round.script(script) if self.tree is self.round.tree else self.tree.root / script)
+            case "report":
+                return str(self.report)
+            case "proof":
+                return str(self.proof)
+            case _:
+                return str(self.context_file)
+
+
+def _within_limit(content: bytes | Unreadable) -> bytes:
+    if isinstance(content, Unreadable):
+        raise EarlyVerdict(undecided(Reason.NO_VERDICT, content.cause))
+    return content

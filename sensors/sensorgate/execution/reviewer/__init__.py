@@ -1,0 +1,1 @@
+"""Running a reviewer, and the files that tell it about the round."""

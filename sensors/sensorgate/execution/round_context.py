@@ -1,0 +1,59 @@
+"""What all the calls of one round share."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from threading import Event, Lock
+from typing import Any, TypeVar
+
+from sensorgate.execution.scratch import Scratch
+from sensorgate.model.tree_state import Request
+from sensorgate.workspace.tree import Tree
+
+T = TypeVar("T")
+
+
+class RoundContext:
+    def __init__(
+        self,
+        request: Request,
+        round_number: int,
+        tree: Tree,
+        scratch: Scratch,
+        environ: Mapping[str, str] = os.environ,
+        tool_caches: Path | None = None,
+    ) -> None:
+        self.request = request
+        self.round_number = round_number
+        self.tree = tree
+        self.scratch = scratch
+        self.environ = environ
+        self.tool_caches = tool_caches
+        """A folder that outlives the round, for tools' own incremental caches. None to keep nothing."""
+        self.stop = Event()
+        """Once set, every running process is ended and no other starts."""
+        self._made: dict[object, Any] = {}
+        self._locks: dict[object, Lock] = {}
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """Make something the first time that any call of the round asks for it."""
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._made:
+                self._made[key] = make()
+        made: T = self._made[key]
+        return made
+
+    def script(self, path: str) -> Path:
+        """Where the trusted version of a script is."""
+        if path not in self.request.scripts:
+            return self.tree.root / path
+        return self.once("trusted tree", self._trusted_tree) / path
+
+    def _trusted_tree(self) -> Path:
+        # A script may find its helpers, or the code to check, relative to itself. Alone in a folder it
+        # would find nothing and pass, so the base's version is put back into a copy of the whole tree.
+        from sensorgate.workspace.copy import copy_tree
+
+        destination = self.scratch.tree("trusted")
+        copy_tree(self.tree, destination, self.tree.state.files, self.request.scripts)
+        return destination

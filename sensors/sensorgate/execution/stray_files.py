@@ -1,0 +1,104 @@
+"""Moving what sensors left in the wrong part of a scratch folder to where it will not be removed."""
+
+import os
+from collections.abc import Container, Iterator, Mapping
+from pathlib import Path
+
+from sensorgate.basics import paths, text
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value
+from sensorgate.execution.scratch import Scratch, is_folder, require_own
+from sensorgate.system.state import make_folder
+
+_AREAS = ("calls", "output", "proof", "trees")
+_CALL_FOLDERS = ("proof", "tmp")
+_CALL_FILES = ("report", "context.json", "change.diff")
+
+
+class Mounted(Value, frozen=True):
+    """What the engine put in the trusted copy of the workspace."""
+
+    scripts: Mapping[str, bytes] = {}
+    files: Container[str] = ()
+
+
+class Rescue(Value, frozen=True):
+    moved: tuple[str, ...] = ()
+    """Where each file or folder now is."""
+    warnings: tuple[str, ...] = ()
+    failed: bool = False
+    """Something is still in the scratch folder, which must stay."""
+
+
+def rescue(scratch: Scratch, mounted: Mounted, destination: Path) -> Rescue:
+    """Each thing keeps its path from the scratch folder, and is moved as it is."""
+    moved: list[str] = []
+    warnings: list[str] = []
+    try:
+        require_own(scratch.folder)
+        for what, found in (
+            ("a sensor modified its mounted script", _modified(scratch, mounted)),
+            ("a sensor left files outside its report, proof/ and tmp/", _strays(scratch, mounted)),
+        ):
+            places = [_move(place, destination / place.relative_to(scratch.folder)) for place in list(found)]
+            moved += places
+            if places:
+                more = f" and {len(places) - 3:,} more under {destination}" if len(places) > 3 else ""
+                warnings.append(f"{what}; rescued to {', '.join(places[:3])}{more}")
+    except (OSError, EngineError, RecursionError) as error:
+        warnings.append(f"what a sensor left could not be rescued to {destination} ({error}); {scratch.folder} stays")
+        return Rescue(tuple(moved), tuple(map(text.mask, warnings)), failed=True)
+    return Rescue(tuple(moved), tuple(map(text.mask, warnings)))
+
+
+def _move(source: Path, target: Path) -> str:
+    require_own(target.parent)
+    if os.path.lexists(target):
+        raise EngineError(f"{target} exists")
+    make_folder(target.parent)
+    return text.mask(str(source.rename(target)))
+
+
+def _modified(scratch: Scratch, mounted: Mounted) -> Iterator[Path]:
+    for path, content in mounted.scripts.items():
+        file = _trusted_tree(scratch) / path
+        if not (os.path.lexists(file) and file.parent.resolve() == file.parent):
+            continue
+        alike = not file.is_symlink() and file.is_file() and file.stat().st_size == len(content)
+        if not (alike and file.read_bytes() == content):
+            yield file
+
+
+def _strays(scratch: Scratch, mounted: Mounted) -> Iterator[Path]:
+    yield from (place for place in _inside(scratch.folder) if not (place.name in _AREAS and is_folder(place)))
+    for context in _inside(scratch.folder / "calls"):
+        if context.name.isdecimal() and is_folder(context):
+            yield from (place for place in _inside(context) if not _belongs(place))
+        else:
+            yield context
+    tree = _trusted_tree(scratch)
+    if mounted.scripts and tree.resolve() == tree:
+        yield from _added(tree, mounted)
+
+
+def _belongs(place: Path) -> bool:
+    return is_folder(place) if place.name in _CALL_FOLDERS else place.name in _CALL_FILES and not is_folder(place)
+
+
+def _added(tree: Path, mounted: Mounted) -> Iterator[Path]:
+    """Files that a mounted script wrote beside itself. The links are the engine's, to what git ignores."""
+    for parent, folders, names in os.walk(tree):
+        folders[:] = sorted(name for name in folders if not paths.is_derived(name))
+        prefix = parent[len(str(tree)) + 1 :]
+        for name in sorted(names):
+            path = paths.join(prefix, name)
+            if not (path in mounted.files or path in mounted.scripts or (tree / path).is_symlink()):
+                yield tree / path
+
+
+def _inside(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir()) if is_folder(folder) else []
+
+
+def _trusted_tree(scratch: Scratch) -> Path:
+    return scratch.folder / "trees" / "trusted"

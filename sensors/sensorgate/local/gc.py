@@ -1,0 +1,196 @@
+"""Sweeping the state folder: what crashed runs left, and what has gone unused for longer than the retention."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import clean
+from sensorgate.execution import scratch
+from sensorgate.execution.stray_files import Rescue
+from sensorgate.local import leases, recovery
+from sensorgate.local.round_files import UNRESCUED, rescued_root
+from sensorgate.model.round import Round
+from sensorgate.store import keys, retention
+from sensorgate.store.local import LocalStore
+from sensorgate.system import clock
+from sensorgate.workspace.git.pins import Pins
+
+# `submit` and `drive` hold no lease on their folders, so a young one may be in use whatever the retention.
+_UNLEASED_SECONDS = 7 * 86_400
+
+
+class ClosedRound(Value, frozen=True):
+    execution_id: str
+    stage: str
+    round: int
+
+
+class Removed(Value, frozen=True):
+    path: str
+    """From the state folder."""
+    bytes: int
+
+
+class Swept(Value, frozen=True, kw_only=True):
+    schema_version: Literal[1] = 1
+    dry_run: bool
+    closed_rounds: list[ClosedRound] = []
+    executions: list[str] = []
+    removed: list[Removed] = []
+    notices: list[str] = []
+    failures: list[str] = []
+
+
+def sweep(store: LocalStore, retention_seconds: float, *, dry_run: bool) -> Swept:
+    """One thing that cannot be swept does not stop the others: it is listed in `failures`."""
+    with leases.locked(store.home):
+        sweeper = _Sweeper(store, retention_seconds, Swept(dry_run=dry_run))
+        sweeper.crashed_runs()
+        sweeper.executions()
+        sweeper.folders()
+    return sweeper.swept
+
+
+class _Sweeper:
+    def __init__(self, store: LocalStore, seconds: float, swept: Swept) -> None:
+        self.swept = swept
+        self._store = store
+        self._home = store.home
+        self._acts = not swept.dry_run
+        self._cutoff = time.time() - seconds
+        self._cutoff_stamp = clock.now(-seconds)
+        self._closed: set[str] = set()
+        self._just_rescued: set[str] = set()
+
+    def crashed_runs(self) -> None:
+        with leases.no_round_starts(self._home):
+            left = [folder for folder in self._inside(leases.scratch_root(self._home)) if not self._in_use(folder)]
+        for folder in left:
+            with self._attempt(folder.name):
+                self._sweep_scratch(folder)
+        # A round that died before it had a scratch folder looks like one about to make it, until its deadline.
+        for round_ in retention.pending_rounds(self._store):
+            if round_.as_of(clock.now()).gate and round_.round_id not in self._closed and not self._runs(round_):
+                with self._attempt(round_.round_id):
+                    self._finish(round_, Rescue())
+
+    def executions(self) -> None:
+        for execution_id in retention.execution_ids(self._store):
+            with self._attempt(execution_id):
+                self._expire(execution_id)
+        # What is left of an execution with no round here: one that was only begun, or that ran on a stack.
+        with self._store.transaction():
+            stored = [*retention.execution_ids(self._store), *self.swept.executions]
+            owned = {folder for execution_id in stored for folder in self._folders_of(execution_id)}
+            for example in self._folders_of(""):
+                self._remove_unused([place for place in self._inside(example.parent) if place not in owned])
+
+    def folders(self) -> None:
+        self._remove_unused(self._inside(self._home / "litter"))
+        for name in ("producers", "uploads"):
+            self._remove_unused(self._inside(self._home / name), time.time() - _UNLEASED_SECONDS)
+        with leases.no_round_starts(self._home):
+            running = {folder.name for folder in leases.scratch_root(self._home).iterdir() if self._in_use(folder)}
+            spared = running | self._just_rescued
+            self._remove_unused([f for f in self._inside(rescued_root(self._home)) if f.name not in spared])
+            if running:
+                self.swept.notices.append("a round is running, so the tool caches were left alone")
+            else:
+                self._remove_unused(self._inside(self._home / "tool-caches"))
+
+    def _sweep_scratch(self, folder: Path) -> None:
+        scratch.require_own(folder)
+        unrescued = os.path.lexists(folder / UNRESCUED)
+        rescued = recovery.rescue_from(self._home, folder) if self._acts and not unrescued else Rescue()
+        (self.swept.failures if rescued.failed else self.swept.notices).extend(rescued.warnings)
+        if rescued.moved:
+            self._just_rescued.add(folder.name)
+        if round_ := retention.round_by_id(self._store, clean(folder.name)):
+            self._finish(round_, rescued)
+        if unrescued and _usage(folder)[0] >= self._cutoff:
+            self.swept.notices.append(clean(f"{folder} stays: it holds files that could not be rescued"))
+        elif not rescued.failed:
+            self._remove(folder)
+
+    def _finish(self, round_: Round, rescued: Rescue) -> None:
+        if self._acts:
+            recovery.finish(self._store, round_, rescued)
+        if round_.gate is None:
+            self._closed.add(round_.round_id)
+            self.swept.closed_rounds.append(ClosedRound(round_.execution_id, round_.stage, round_.number))
+
+    def _expire(self, execution_id: str) -> None:
+        blobs, pins = self._folders_of(execution_id)
+        with self._store.transaction():
+            rounds = [round_.as_of(clock.now()) for round_ in self._store.rounds(execution_id)]
+            if any(round_.finished_at is None or round_.finished_at >= self._cutoff_stamp for round_ in rounds):
+                return
+            decided = max(retention.journal_times(self._store, execution_id), default="")
+            if decided >= self._cutoff_stamp or _usage(pins)[0] >= self._cutoff or any(map(self._runs, rounds)):
+                return
+            if self._acts:
+                retention.delete_execution(self._store, execution_id)
+        self.swept.executions.append(execution_id)
+        # The rows go first, so that none points at a missing blob. No round can open while the files go.
+        with self._store.transaction():
+            if not (self._acts and self._store.rounds(execution_id)):
+                self._remove(blobs)
+                self._remove(pins)
+
+    def _folders_of(self, execution_id: str) -> tuple[Path, Path]:
+        return self._store.blob_path(keys.execution_prefix(execution_id)), Pins(self._home, execution_id).folder
+
+    def _runs(self, round_: Round) -> bool:
+        return self._in_use(leases.scratch_root(self._home) / round_.round_id)
+
+    def _in_use(self, folder: Path) -> bool:
+        with self._attempt(folder.name):
+            return not folder.is_symlink() and leases.is_held(folder)
+        return True
+
+    def _inside(self, folder: Path) -> list[Path]:
+        with self._attempt(folder.name):
+            scratch.require_own(folder)
+            return sorted(folder.iterdir()) if folder.is_dir() else []
+        return []
+
+    def _remove_unused(self, places: list[Path], latest: float = float("inf")) -> None:
+        for place in places:
+            with self._attempt(place.name):
+                if _usage(place)[0] < min(self._cutoff, latest):
+                    self._remove(place)
+
+    def _remove(self, place: Path) -> None:
+        if os.path.lexists(place):
+            scratch.require_own(place)
+            removed = Removed(clean(str(place.relative_to(self._home))), _usage(place)[1])
+            if self._acts:
+                scratch.remove(place)
+            self.swept.removed.append(removed)
+
+    @contextmanager
+    def _attempt(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EngineError, RecursionError) as error:
+            if (failure := clean(f"{name}: {error}")) not in self.swept.failures:
+                self.swept.failures.append(failure)
+
+
+def _usage(place: Path) -> tuple[float, int]:
+    """When anything in it was last written, or a file of it last read; and how many bytes its files hold."""
+    inner = os.walk(place) if scratch.is_folder(place) else ()
+    latest, size = 0.0, 0
+    for entry in (place, *(Path(parent, name) for parent, folders, files in inner for name in (*folders, *files))):
+        if os.path.lexists(entry):
+            status = entry.lstat()
+            is_file = stat.S_ISREG(status.st_mode)
+            latest = max(latest, status.st_mtime, status.st_atime if is_file else 0)
+            size += status.st_size if is_file else 0
+    return latest, size

@@ -1,0 +1,156 @@
+"""One round on this machine: the four steps in order, in one process."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.basics.text import clean
+from sensorgate.cache.local_toolchain import LocalToolchain
+from sensorgate.local.round_files import RoundFiles
+from sensorgate.model.jobs import Event, Listener, ShardResult
+from sensorgate.model.round import Report, Round, report
+from sensorgate.policy.types import DEFAULT_STAGE
+from sensorgate.steps.decide import abandon, decide
+from sensorgate.steps.plan import Plan, plan
+from sensorgate.steps.prepare import Options, Prepared, new_id, prepare
+from sensorgate.steps.record import record
+from sensorgate.store.local import LocalStore
+from sensorgate.system import clock, state
+
+
+def run_stage(
+    path: str | os.PathLike[str] = ".",
+    *,
+    stage: str = DEFAULT_STAGE,
+    execution: str | None = None,
+    base: str | None = None,
+    all_files: bool = False,
+    changed: Sequence[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    addressed: Sequence[str] = (),
+) -> Report:
+    """Run one round of a stage, as `sensorgate run` does, and return what it would print.
+
+    The report's attributes are the JSON's fields in snake case, plus `exit_code`. Bad arguments or
+    a bad policy raise `UsageError`. A failure of the engine is a report whose action is `retry`.
+    """
+    if (base is not None) + all_files + (changed is not None) > 1:
+        raise UsageError("pass only one of base, all_files and changed")
+    if isinstance(changed, str) or isinstance(addressed, str):
+        raise UsageError("changed and addressed take a list of strings, not one string")
+    if jobs is not None and jobs < 1:
+        raise UsageError("jobs must be at least 1")
+    options = Options(
+        path=Path(path),
+        stage=stage,
+        execution=execution,
+        base=base,
+        everything="all_files was given" if all_files else None,
+        changed=None if changed is None else tuple(changed),
+        config=None if config is None else Path(config),
+        use_cache=cache,
+        addressed=tuple(addressed),
+    )
+    return run_round(options, jobs)
+
+
+def run_round(options: Options, workers: int | None = None, listen: Listener = lambda _: None) -> Report:
+    home = state.home()
+    try:
+        prepared = prepare(options, home)
+        with closing(LocalStore(home)) as store:
+            planned = plan(store, prepared.request, prepared.tree.state, toolchain=LocalToolchain(prepared.tree))
+            return _carry_out(store, prepared, planned, workers, listen)
+    except (EngineError, OSError) as error:
+        return _failed_to_open(options, home, cause_of(error))
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "the run was interrupted"
+    if isinstance(error, OSError) and error.strerror:
+        return clean(f"{error.strerror}: {error.filename}" if error.filename else error.strerror)
+    return clean(str(error) if isinstance(error, EngineError) else f"{type(error).__name__}: {error}")
+
+
+def unopened(options: Options) -> Round:
+    """A round for a failure that came before there was a plan."""
+    execution_id, now = options.execution or new_id("e"), clock.now()
+    return Round(round_id=new_id("r"), execution_id=execution_id, stage=options.stage, started_at=now, deadline=now)
+
+
+def _carry_out(store: LocalStore, prepared: Prepared, planned: Plan, workers: int | None, listen: Listener) -> Report:
+    records = RoundFiles(store, planned.round, prepared.request.scripts, prepared.tree.state.files)
+
+    def tell(event: Event) -> None:
+        records.log(event)
+        listen(event)
+
+    result = None
+    try:
+        tell(Event(timestamp=planned.round.started_at, event="round-opened", total=len(planned.sensors)))
+        outcomes, notices = _run(prepared, planned, records, workers, tell)
+        with store.transaction():
+            for sensor, outcome in zip(planned.sensors, outcomes, strict=True):
+                record(
+                    store,
+                    planned.round,
+                    sensor,
+                    [outcome],
+                    lambda sha: records.scratch.proof(sha).read_bytes(),
+                )
+            decided = decide(store, planned.round, notices)
+        result = decided
+    except BaseException as error:
+        result = _failed(store, planned.round, cause_of(error))
+        if not isinstance(error, EngineError | OSError):
+            raise
+    finally:
+        records.close(result)
+    return result
+
+
+def _run(
+    prepared: Prepared, planned: Plan, records: RoundFiles, workers: int | None, tell: Listener
+) -> tuple[list[ShardResult], tuple[str, ...]]:
+    if not any(sensor.to_run for sensor in planned.sensors):
+        return [ShardResult() for _ in planned.sensors], ()
+    # Not imported above: a round with nothing to run should not pay for threads and processes.
+    from sensorgate.execution.round_context import RoundContext
+    from sensorgate.steps.run import default_workers, run
+
+    request = prepared.request
+    tool_caches = state.home() / "tool-caches" if request.use_cache else None
+    round_context = RoundContext(request, planned.round.number, prepared.tree, records.scratch, tool_caches=tool_caches)
+    try:
+        outcomes = run(round_context, planned.sensors, workers or default_workers(), tell)
+    except KeyboardInterrupt:
+        # What the sensors left must be known as theirs, or the next round would take it for the stage's.
+        with suppress(EngineError, OSError):
+            prepared.workspace.changes_since(prepared.tree.state)
+        raise
+    changes_since = prepared.workspace.changes_since(prepared.tree.state)
+    outcomes = [replace(outcome, modified=changes_since.modified) for outcome in outcomes]
+    return outcomes, (*changes_since.notices, *records.rescue())
+
+
+def _failed(store: LocalStore, opened: Round, cause: str) -> Report:
+    try:
+        return abandon(store, opened, cause)
+    except EngineError:
+        # The round stays pending in the store, and reads as failed once its deadline has passed.
+        return report(opened.failed(cause, clock.now()))
+
+
+def _failed_to_open(options: Options, home: Path, cause: str) -> Report:
+    """Store the failure if the store works, so that an older `advance` does not stand in for this round."""
+    draft = unopened(options)
+    with suppress(EngineError), closing(LocalStore(home)) as store:
+        return _failed(store, store.open_round(draft), cause)
+    return report(draft.failed(cause, clock.now()))

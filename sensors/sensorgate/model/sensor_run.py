@@ -1,0 +1,126 @@
+"""The SensorRun: one sensor's verdict in one round. Its JSON is public, and it never changes once stored."""
+
+from typing import Literal
+
+from sensorgate.basics.serialization import Value, digest
+from sensorgate.model.verdict import NOTHING_IN_SCOPE, Finding, Reason, Result, Tests
+from sensorgate.policy.types import Severity
+
+
+class Proof(Value, frozen=True):
+    name: str
+    sha256: str
+    bytes: int
+
+
+class Evidence(Value, frozen=True, kw_only=True):
+    command: tuple[str, ...]
+    """As it ran, with the placeholders left in."""
+    exit_codes: tuple[int, ...]
+    """Each code that any process gave, once; negative for a signal."""
+    tree_digest: str
+    tool_version: str | None = None
+    proof: tuple[Proof, ...] = ()
+    modified: tuple[str, ...] = ()
+    """The first of the files that differed from `tree_digest` once the sensors had run."""
+    modified_omitted: int = 0
+
+
+class Counts(Value, frozen=True, kw_only=True):
+    matched: int
+    inspected: int
+    findings: int
+    gating: int = 0
+    """Findings that are neither decided nor a reviewer's follow-ups."""
+    preexisting: int = 0
+    """Findings that the base already had. They are not among `findings`."""
+
+
+class FileResult(Value, frozen=True):
+    file: str
+    result: Result
+
+
+class HarnessFailure(Value, frozen=True, kw_only=True):
+    reason: Reason
+    exit_code: int | None
+    stderr: str
+    file_count: int
+    sample_files: tuple[str, ...]
+
+
+class Detail(Value, frozen=True, kw_only=True):
+    counts: Counts
+    tests: Tests | None = None
+    findings: tuple[Finding, ...] = ()
+    findings_omitted: int = 0
+    files: tuple[FileResult, ...] = ()
+    files_omitted: int = 0
+    harness_failures: tuple[HarnessFailure, ...] = ()
+    harness_failures_omitted: int = 0
+    skipped: tuple[str, ...] = ()
+    skipped_omitted: int = 0
+    skipped_because: dict[str, int] = {}
+    """The commonest causes, each with how many files it kept out."""
+
+
+class ReviewSummary(Value, frozen=True, kw_only=True):
+    filled_by: str | None
+    """The sensor that gave the review: the slot's own, or a fallback. None if nobody did."""
+    summary: str = ""
+    return_to_plan: bool = False
+
+
+class RunSummary(Value, frozen=True, kw_only=True):
+    """A SensorRun without what can be large."""
+
+    schema_version: Literal[1] = 1
+    sensor_run_id: str
+    execution_id: str
+    stage: str
+    round: int
+    sensor_id: str
+    severity: Severity
+    result: Result
+    reason: Reason | None
+    held: bool
+    cached: bool
+    timestamp: str
+    duration_ms: int
+
+    @property
+    def idle(self) -> bool:
+        return self.reason in NOTHING_IN_SCOPE
+
+
+class SensorRun(RunSummary, frozen=True, kw_only=True):
+    evidence: Evidence
+    detail: Detail
+    review: ReviewSummary | None = None
+    notices: tuple[str, ...] = ()
+    blob: str | None = None
+    """The key of the row's `FullDetail`, where there is more to keep than the row holds."""
+
+    def summary(self) -> RunSummary:
+        return RunSummary(**{name: getattr(self, name) for name in RunSummary.__struct_fields__})
+
+
+class FullDetail(Value, frozen=True, kw_only=True):
+    """A row's untrimmed detail, and what the ledger takes from it."""
+
+    schema_version: Literal[1] = 1
+    detail: Detail
+    cleared: tuple[str, ...] = ()
+    sustained: tuple[str, ...] = ()
+    sketches: dict[str, tuple[int, ...]] = {}
+
+
+class RunFilter(Value, frozen=True, kw_only=True):
+    execution_id: str | None = None
+    stage: str | None = None
+    sensor_id: str | None = None
+    result: Result | None = None
+
+
+def sensor_run_id(round_id: str, sensor_id: str) -> str:
+    return f"sr-{digest(round_id, sensor_id)[:24]}"

@@ -1,0 +1,107 @@
+"""A workspace at one moment, described so that no later step needs git."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import filterfalse
+from typing import Literal
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
+from sensorgate.policy.types import Stage
+
+FILE, EXECUTABLE, SYMLINK, GITLINK = "100644", "100755", "120000", "160000"
+
+Entry = str
+"""A file's identity as git writes it: `MODE OBJECT_ID`."""
+
+
+class TreeState(Value, frozen=True, kw_only=True, dict=True):
+    schema_version: Literal[1] = 1
+    files: dict[str, Entry]
+    tree_digest: str
+    changed: tuple[str, ...] | None
+    """Deleted paths included. None when the change set is unknown, which means everything."""
+    listed_by_caller: bool = False
+    base: dict[str, Entry | None] | None = None
+    """What the base had at each path where it differs from `files`. None when there is no base."""
+    baseless: tuple[str, ...] = ()
+    """Files outside every repository that no pin holds: nothing says what they were."""
+    crlf: tuple[str, ...] = ()
+    """Changed files with CRLF line ends. git may give the same id to both forms; the cache must not."""
+    renames: dict[str, str] = {}
+    """From a file's name now to its name at the base."""
+    skipped: dict[str, str] = {}
+    """Files that no command is given, each with the cause."""
+    unreadable: dict[str, str] = {}
+    """Files whose contents cannot be had, each with the cause."""
+    unopened: tuple[str, ...] = ()
+    """Submodules that changed and are not checked out. Any sensor may have matching files in them."""
+    needs: dict[str, tuple[str, ...]] = {}
+    """From a project's folder to the folders that its manifests depend on, and the files that they extend."""
+
+    @cached_property
+    def by_folder(self) -> dict[str, list[str]]:
+        """The files directly in each folder. Every folder that leads to a file is there."""
+        found = defaultdict(list)
+        for path in self.files:
+            found[path.rpartition("/")[0]].append(path)
+        above = {place for folder in found for place in paths.ancestors(folder)}
+        return {place: [] for place in ("", *sorted(above))} | found
+
+    def at_base(self, path: str) -> Entry | None:
+        return None if self.base is None else self.base.get(path, self.files.get(path))
+
+    def of_base(self) -> "TreeState | None":
+        """The base as a workspace of its own, with everything in scope."""
+        if self.base is None:
+            return None
+        merged = (self.files | self.base).items()
+        files = {path: entry for path, entry in merged if entry and mode(entry) != GITLINK}
+        return TreeState(
+            files=files,
+            tree_digest=tree_digest(files),
+            changed=None,
+            skipped={path: why for path, why in self.skipped.items() if path not in self.base},
+            unreadable={path: why for path, why in self.unreadable.items() if path not in self.base},
+            needs=self.needs,
+        )
+
+
+class Request(Value, frozen=True, kw_only=True):
+    """What a caller asks of the gate: one round of one stage."""
+
+    schema_version: Literal[1] = 1
+    round_id: str
+    """The same id, sent again, names the same round."""
+    execution_id: str
+    named: bool
+    """Whether the caller chose the execution, and so can come back to confirm a review."""
+    stage: Stage
+    scripts: dict[str, bytes] = {}
+    """The trusted text of each script that the change edited or deleted."""
+    addressed: tuple[str, ...] = ()
+    use_cache: bool = True
+    notices: tuple[str, ...] = ()
+
+
+def mode(entry: Entry) -> str:
+    return entry[:6]
+
+
+def object_id(entry: Entry) -> str:
+    return entry[7:]
+
+
+def tree_digest(files: Mapping[str, Entry]) -> str:
+    listing = "".join([f"{files[path]} {path}\0" for path in sorted(files)])
+    return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
+
+
+def differences(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> dict[str, Entry | None]:
+    """What `before` had at each path where the two differ."""
+    if before == after:
+        return {}
+    found: dict[str, Entry | None] = {path: entry for path, entry in before.items() if after.get(path) != entry}
+    return found | dict.fromkeys(filterfalse(before.__contains__, after))

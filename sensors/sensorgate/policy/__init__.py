@@ -1,0 +1,1 @@
+"""Reading `sensorgate.toml` into typed values. No I/O."""

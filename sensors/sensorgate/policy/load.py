@@ -1,0 +1,126 @@
+"""Reading a policy: every mistake is a `UsageError` that names the file, the key and the way out."""
+
+import tomllib
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.names import checked, unknown
+from sensorgate.policy import command, fields, sensor_table
+from sensorgate.policy.fields import as_tuple, at
+from sensorgate.policy.schema import DeliveryTable, PolicyFile, Preset, SnapshotTable, StageTable
+from sensorgate.policy.types import DEFAULT_STAGE, Policy, Sensor, Stage, default_cap, slots
+
+if TYPE_CHECKING:
+    from sensorgate.policy.aidlc import Files
+
+
+def parse(data: bytes, source: str, presets: Mapping[str, Preset], files: "Files | None" = None) -> Policy:
+    """`files` is where manifests are found; a policy that names none needs no workspace."""
+    with at(source):
+        file = fields.read(_toml(data), PolicyFile)
+        if not file.sensors:
+            raise UsageError("declares no sensors; add a [sensors.NAME] table, or delete it and run `sensorgate init`")
+        sensors = _sensors(file, presets, files)
+        stages = _stages(file.stages, sensors)
+        with at("[snapshot]"):
+            include = fields.globs("include", fields.read(file.snapshot, SnapshotTable).include)
+            include = tuple(fields.inside("include", glob) for glob in include)
+        with at("[delivery]"):
+            delivery = fields.read(file.delivery, DeliveryTable).mode
+    notices = tuple(
+        f"{source}: [sensors.{name}]: {remark}"
+        for name, sensor in sensors.items()
+        for remark in sensor_table.idle_keys(sensor, file.sensors[name])
+    )
+    return Policy(
+        source=source, sensors=sensors, stages=stages, snapshot_include=include, delivery=delivery, notices=notices
+    )
+
+
+def _toml(data: bytes) -> dict[str, Any]:
+    try:
+        return tomllib.loads(fields.decoded(data))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"is not valid TOML: {error}") from error
+
+
+def _sensors(file: PolicyFile, presets: Mapping[str, Preset], files: "Files | None") -> dict[str, Sensor]:
+    sensors, spares = {}, {}
+    for name, raw in file.sensors.items():
+        with at(f"[sensors.{name}]"):
+            keys = fields.keys_of(raw)
+            if isinstance(keys.get("manifest"), str):
+                from sensorgate.policy import aidlc
+
+                keys = aidlc.merged(keys, file.variables, files)
+            preset = sensor_table.preset_for(keys, presets)
+            sensors[name], spares[name] = sensor_table.read(checked("sensor", name), keys, preset)
+    for name, names in spares.items():
+        with at(f"[sensors.{name}]: fallbacks"):
+            for spare in _named(names, sensors):
+                if not (sensors[name].reviews and spare.reviews):
+                    raise UsageError(f'both {name!r} and {spare.id!r} must have verdict = "review"')
+    # Reviewers that only stand by for each other would never run.
+    _refuse_circles("[sensors]: fallbacks", spares)
+    return {name: replace(sensor, fallbacks=_named(_line(name, spares), sensors)) for name, sensor in sensors.items()}
+
+
+def _line(name: str, spares: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """A reviewer's fallbacks, and after them theirs."""
+    line = list(spares[name])
+    seen = set(line)
+    for spare in line:
+        line += (further for further in spares[spare] if further not in seen)
+        seen.update(spares[spare])
+    return tuple(line)
+
+
+def _stages(written: dict[str, Any], sensors: dict[str, Sensor]) -> dict[str, Stage]:
+    stages = {}
+    for name, raw in written.items():
+        with at(f"[stages.{name}]"):
+            stages[name] = _stage(checked("stage", name), fields.read(raw, StageTable), sensors)
+            if missing := [other for other in stages[name].after if other not in written and other != DEFAULT_STAGE]:
+                raise UsageError(f"after: {unknown('stage', missing[0], written)}")
+    _refuse_circles("[stages]: after", {name: stage.after for name, stage in stages.items()})
+    return stages
+
+
+def _stage(name: str, table: StageTable, sensors: dict[str, Sensor]) -> Stage:
+    with at("sensors"):
+        chosen = slots(_named(tuple(sensors) if table.sensors is None else as_tuple(table.sensors), sensors))
+    cap = default_cap(chosen) if table.max_rounds is None else table.max_rounds
+    if not chosen and cap != 0:
+        raise UsageError("lists no sensors; to switch the stage off, set max_rounds = 0")
+    if cap and table.min_rounds > cap:
+        raise UsageError(f"min_rounds is above max_rounds ({cap})")
+    with at("producer"):
+        producer = command.parse(table.producer) if table.producer else ()
+    return Stage(
+        name=name,
+        sensors=chosen,
+        max_rounds=cap,
+        min_rounds=table.min_rounds,
+        after=as_tuple(table.after),
+        producer=producer,
+        consumes=as_tuple(table.consumes),
+        external_review=table.external_review,
+    )
+
+
+def _named(names: tuple[str, ...], sensors: dict[str, Sensor]) -> tuple[Sensor, ...]:
+    for name in names:
+        if name not in sensors:
+            raise UsageError(unknown("sensor", name, sensors))
+    return tuple(sensors[name] for name in names)
+
+
+def _refuse_circles(place: str, graph: Mapping[str, tuple[str, ...]]) -> None:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        raise UsageError(f"{place} goes round in a circle: {' -> '.join(error.args[1])}") from error

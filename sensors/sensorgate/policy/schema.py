@@ -1,0 +1,138 @@
+"""The shape of `sensorgate.toml` as people write it. The JSON Schema is generated from these types and docstrings."""
+
+from enum import Enum
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from sensorgate.policy.types import Delivery, Mode, Scope, Severity
+
+Text = Annotated[str, Meta(min_length=1)]
+Names = Text | list[Text]
+Command = Text | Annotated[list[str], Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+_ExitCode = Annotated[int, Meta(ge=1, le=255)]
+_Rounds = Annotated[int, Meta(ge=0, le=1_000_000)]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    """A table that refuses keys it does not know."""
+
+
+class SensorTable(Table, frozen=True):
+    """One check. It needs `command`, `use` or `manifest`."""
+
+    use: str | None = None
+    """A built-in sensor. Any other key overrides its default."""
+    manifest: Text | None = None
+    """An AI-DLC sensor manifest in the workspace, trusted like the policy. Any other key overrides it."""
+    command: Command | None = None
+    """The argv. A string is split as a shell would split it, but no shell runs."""
+    script: Text | None = None
+    """The workspace file behind {script}, trusted like the policy."""
+    matches: Names | None = None
+    """Globs for the files to check. A pattern with no / matches at any depth. Default: everything."""
+    exclude: Names = []
+    """Globs for the files to leave out."""
+    scope: Scope | None = None
+    """Default: project with project_config; else file with {file} or {files}; else workspace."""
+    project_config: Names = []
+    """File names that mark a project's root."""
+    depends_on: dict[str, Names] = {}
+    """From a project's folder to the folders that it needs, beside what its manifests say."""
+    inputs: Names | None = None
+    """Globs. A change to one puts every matching file and project in scope. Default: a built-in's configs."""
+    verdict: Mode | None = None
+    """How the command answers. Default: exit-code, or a built-in's own reading."""
+    fail_codes: list[_ExitCode] | None = None
+    """The only exit codes that mean a defect."""
+    severity: Severity = Severity.BLOCKING
+    """An advisory sensor never holds the stage."""
+    timeout: Seconds = 300
+    """Seconds for each process."""
+    require_match: bool = False
+    """Hold the stage when nothing is in scope."""
+    env: dict[str, str] = {}
+    """Environment variables to set."""
+    pass_env: Names = []
+    """Names or globs of the caller's environment variables to let through."""
+    cache: bool | None = None
+    """Reuse a PASS or FAIL for identical inputs. Default: true for built-ins, else false."""
+    new_only: bool = False
+    """Findings that the base already had do not count."""
+    fallbacks: Names = []
+    """Reviewers that may fill this reviewer's slot, in order. They run only as fallbacks."""
+
+
+class StageTable(Table, frozen=True):
+    """One stage of the pipeline."""
+
+    sensors: Names | None = None
+    """The sensors to run. Default: all."""
+    max_rounds: _Rounds | None = None
+    """The cap on counted rounds; 0 disables the stage. Default: 3 with a reviewer, else no cap."""
+    min_rounds: _Rounds = 1
+    """The fewest rounds after which a review can converge."""
+    after: Names = []
+    """Stages that must have advanced in this execution first."""
+    producer: Command | None = None
+    """The command that `sensorgate drive` runs to do the stage's work."""
+    consumes: Names = []
+    """The upstream artifacts that the stage's documents must mention, for upstream-coverage."""
+    external_review: bool = False
+    """Whether a pull request ends at this stage, under the delivery mode external-review."""
+
+
+class SnapshotTable(Table, frozen=True):
+    """What `sensorgate submit` uploads."""
+
+    include: Names = []
+    """Globs for ignored paths to add, such as installed dependencies."""
+
+
+class DeliveryTable(Table, frozen=True):
+    """How verdicts reach pull requests."""
+
+    mode: Delivery = Delivery.EXECUTION
+    """Which stages share a pull request."""
+
+
+class PolicyFile(Table, frozen=True):
+    """A sensorgate policy."""
+
+    # Each inner table is read on its own, so that a message can say which one is wrong.
+    sensors: dict[str, Any] = {}
+    """The checks, by name."""
+    stages: dict[str, Any] = {}
+    """The stages, by name. With none, any stage name runs all sensors."""
+    variables: dict[str, Text] = {}
+    """Values for the {{NAMES}} in AI-DLC manifests' commands, such as HARNESS_DIR and INVOKE."""
+    snapshot: dict[str, Any] = {}
+    delivery: dict[str, Any] = {}
+
+
+class NoOptions(Table, frozen=True):
+    """The options of a built-in that has none."""
+
+
+class Reads(Enum):
+    """What a verdict depends on besides the tool and its configs. The cache's key covers that much."""
+
+    FILE = "each file alone"
+    LAYOUT = "each file, and which paths exist"
+    PROJECT = "its project and those it depends on"
+    TREE = "any file in the workspace"
+    UNCACHEABLE = "more than the tree, such as the base; never cached"
+
+
+class Preset(Struct, frozen=True, kw_only=True):
+    """What `use` brings to a sensor's table."""
+
+    defaults: dict[str, Any]
+    """Policy keys, as they would be written in the table."""
+    configs: tuple[str, ...] = ()
+    """Globs for the tool's config files and lock files."""
+    options: type[Table] = NoOptions
+    """The keys that only this built-in takes."""
+    script_option: str | None = None
+    """The option that names a workspace file to trust. It becomes the sensor's `script`, and is not itself checked."""

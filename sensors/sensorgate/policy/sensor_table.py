@@ -1,0 +1,113 @@
+"""From one `[sensors.NAME]` table, over its built-in's or manifest's defaults, to a `Sensor`."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.globs import escape
+from sensorgate.basics.names import unknown
+from sensorgate.policy import command, fields
+from sensorgate.policy.fields import as_tuple, globs, inside
+from sensorgate.policy.schema import Preset, SensorTable
+from sensorgate.policy.types import Mode, Scope, Sensor
+
+
+def preset_for(keys: Mapping[str, Any], presets: Mapping[str, Preset]) -> Preset:
+    use = keys.get("use")
+    if not isinstance(use, str):
+        return Preset(defaults={})
+    if use not in presets:
+        raise UsageError(unknown("built-in", use, presets))
+    return presets[use]
+
+
+def read(name: str, written: Mapping[str, Any], preset: Preset) -> tuple[Sensor, tuple[str, ...]]:
+    """The sensor, and the names of its fallbacks."""
+    own = preset.options.__struct_fields__
+    keys = {**preset.defaults, **written}
+    if written.get("project_config") and "scope" not in written:
+        keys.pop("scope", None)
+    table = fields.read({key: value for key, value in keys.items() if key not in own}, SensorTable, own)
+    options = fields.read({key: value for key, value in keys.items() if key in own}, preset.options)
+
+    script = table.script and inside("script", table.script)
+    exclude = globs("exclude", table.exclude)
+    if preset.script_option and (trusted := getattr(options, preset.script_option)):
+        script = inside(preset.script_option, trusted)
+        exclude += (f"/{escape(script)}",)
+    with fields.at("command"):
+        argv = _with_script(command.parse(table.command), script) if table.command else ()
+    sensor = Sensor(
+        id=name,
+        use=table.use,
+        manifest=table.manifest,
+        command=argv,
+        script=script,
+        matches=("**",) if table.matches is None else globs("matches", table.matches),
+        exclude=exclude,
+        scope=table.scope or _implied_scope(table, argv),
+        project_config=globs("project_config", table.project_config),
+        depends_on={
+            inside("depends_on", folder): tuple(inside("depends_on", other) for other in as_tuple(needed))
+            for folder, needed in table.depends_on.items()
+        },
+        inputs=globs("inputs", table.inputs or []),
+        configs=preset.configs if table.inputs is None else (),
+        verdict=table.verdict or (None if table.use else Mode.EXIT_CODE),
+        fail_codes=None if table.fail_codes is None else tuple(table.fail_codes),
+        severity=table.severity,
+        timeout=table.timeout,
+        require_match=table.require_match,
+        env=table.env,
+        pass_env=as_tuple(table.pass_env),
+        cache=table.use is not None if table.cache is None else table.cache,
+        new_only=table.new_only,
+        options=msgspec.to_builtins(options),
+    )
+    _refuse_contradictions(sensor)
+    # A review depends on the rounds before it, so neither an earlier answer nor the base's can stand in for it.
+    return replace(sensor, cache=False, new_only=False) if sensor.reviews else sensor, as_tuple(table.fallbacks)
+
+
+def idle_keys(sensor: Sensor, written: Mapping[str, Any]) -> Iterator[str]:
+    """Keys that are allowed, and do nothing beside the others."""
+    if "fail_codes" in written and sensor.verdict not in (None, Mode.EXIT_CODE):
+        yield f'fail_codes has no effect with verdict = "{sensor.verdict}"'
+    if sensor.depends_on and sensor.scope is not Scope.PROJECT:
+        yield f'depends_on has no effect with scope = "{sensor.scope}"'
+    if sensor.reviews:
+        yield from (f"{key} has no effect on a reviewer" for key in ("cache", "new_only") if written.get(key))
+
+
+def _with_script(argv: tuple[str, ...], script: str | None) -> tuple[str, ...]:
+    """A command that spells out its script's path would run the working tree's, whatever trust had chosen."""
+    return tuple("{script}" if posixpath.normpath(word.removeprefix("{root}/")) == script else word for word in argv)
+
+
+def _implied_scope(table: SensorTable, argv: tuple[str, ...]) -> Scope:
+    if table.project_config:
+        return Scope.PROJECT
+    return Scope.FILE if command.takes_files(argv) else Scope.WORKSPACE
+
+
+def _refuse_contradictions(sensor: Sensor) -> None:
+    bad_variables = [name for name, value in sensor.env.items() if re.search("^$|[=\0]", name) or "\0" in value]
+    mistakes = (
+        (not sensor.command and sensor.verdict is not None, "needs a command, a built-in to `use`, or a manifest"),
+        (not sensor.matches, "matches is empty, so the sensor would never run"),
+        (sensor.uses("{script}") and not sensor.script, "the command has {script}, but no script is set"),
+        (
+            sensor.script is not None and not (sensor.use or sensor.uses("{script}")),
+            "script is set, but the command has no {script}, so the trusted version would never run",
+        ),
+        (sensor.reviews and sensor.uses("{file}"), "a reviewer is asked once, so it takes {files} and not {file}"),
+        (any("/" in name for name in sensor.project_config), "project_config takes file names, not paths"),
+        (bad_variables, f"env cannot set {bad_variables}"),
+    )
+    if message := next((message for made, message in mistakes if made), None):
+        raise UsageError(message)

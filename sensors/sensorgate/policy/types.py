@@ -1,0 +1,120 @@
+"""A policy once it is read: every default filled in and every name resolved."""
+
+from enum import StrEnum
+from typing import Any
+
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.names import checked, unknown
+from sensorgate.basics.serialization import Value
+
+POLICY_FILE = "sensorgate.toml"
+DEFAULT_STAGE = "default"
+REVIEW_ROUNDS = 3
+
+
+class Scope(StrEnum):
+    FILE = "file"
+    PROJECT = "project"
+    WORKSPACE = "workspace"
+
+
+class Mode(StrEnum):
+    EXIT_CODE = "exit-code"
+    STDOUT_JSON = "stdout-json"
+    JUNIT = "junit"
+    SARIF = "sarif"
+    REVIEW = "review"
+
+
+class Severity(StrEnum):
+    BLOCKING = "blocking"
+    ADVISORY = "advisory"
+
+
+class Delivery(StrEnum):
+    """Which stages share a pull request."""
+
+    EXECUTION = "execution"
+    STAGE = "stage"
+    EXTERNAL_REVIEW = "external-review"
+
+
+class Sensor(Value, frozen=True, kw_only=True):
+    id: str
+    scope: Scope
+    use: str | None = None
+    manifest: str | None = None
+    command: tuple[str, ...] = ()
+    script: str | None = None
+    matches: tuple[str, ...] = ("**",)
+    exclude: tuple[str, ...] = ()
+    project_config: tuple[str, ...] = ()
+    depends_on: dict[str, tuple[str, ...]] = {}
+    inputs: tuple[str, ...] = ()
+    configs: tuple[str, ...] = ()
+    """A built-in's configs and lock files. Unlike `inputs`, each governs only its own folder."""
+    verdict: Mode | None = None
+    """None where the built-in reads its tool's output itself."""
+    fail_codes: tuple[int, ...] | None = None
+    severity: Severity = Severity.BLOCKING
+    timeout: float = 300
+    require_match: bool = False
+    env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+    cache: bool = False
+    new_only: bool = False
+    fallbacks: tuple["Sensor", ...] = ()
+    options: dict[str, Any] = {}
+    """The keys that only this sensor's built-in knows."""
+
+    @property
+    def reviews(self) -> bool:
+        return self.verdict is Mode.REVIEW
+
+    @property
+    def blocking(self) -> bool:
+        return self.severity is Severity.BLOCKING
+
+    def uses(self, placeholder: str) -> bool:
+        return any(placeholder in argument for argument in self.command)
+
+
+class Stage(Value, frozen=True, kw_only=True):
+    name: str
+    sensors: tuple[Sensor, ...]
+    max_rounds: int | None = None
+    """None for no cap; 0 disables the stage."""
+    min_rounds: int = 1
+    after: tuple[str, ...] = ()
+    producer: tuple[str, ...] = ()
+    consumes: tuple[str, ...] = ()
+    external_review: bool = False
+
+
+class Policy(Value, frozen=True, kw_only=True):
+    source: str
+    """The file to name in messages."""
+    sensors: dict[str, Sensor]
+    stages: dict[str, Stage] = {}
+    snapshot_include: tuple[str, ...] = ()
+    delivery: Delivery = Delivery.EXECUTION
+    notices: tuple[str, ...] = ()
+    """Keys that are allowed, but do nothing where they stand."""
+
+    def stage(self, name: str) -> Stage:
+        if name in self.stages:
+            return self.stages[name]
+        if self.stages and name != DEFAULT_STAGE:
+            raise UsageError(f"{self.source}: {unknown('stage', name, self.stages)}")
+        sensors = slots(tuple(self.sensors.values()))
+        return Stage(name=checked("stage", name), sensors=sensors, max_rounds=default_cap(sensors))
+
+
+def slots(sensors: tuple[Sensor, ...]) -> tuple[Sensor, ...]:
+    """The sensors that run in their own right, without those that stand by as their fallbacks."""
+    spares = {spare.id for sensor in sensors for spare in sensor.fallbacks}
+    return tuple(sensor for sensor in sensors if sensor.id not in spares)
+
+
+def default_cap(sensors: tuple[Sensor, ...]) -> int | None:
+    return REVIEW_ROUNDS if any(sensor.reviews for sensor in sensors) else None

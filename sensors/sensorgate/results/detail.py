@@ -1,0 +1,88 @@
+"""From the checks of a sensor's jobs to the untrimmed detail of its row."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from sensorgate.basics import paths
+from sensorgate.basics.text import clean, head
+from sensorgate.model.jobs import Job, JobResult, SensorPlan
+from sensorgate.model.sensor_run import Counts, Detail, FileResult, HarnessFailure
+from sensorgate.model.verdict import Finding, Reason, Result, Tests, rank
+
+STDERR_CHARS = 500
+SAMPLE_FILES = 5
+_SKIP_CAUSES = 10
+
+Answered = Sequence[tuple[Job, JobResult]]
+
+
+def detail(plan: SensorPlan, answered: Answered, findings: Sequence[Finding]) -> Detail:
+    verdicts = [check.verdict for _, check in answered]
+    skipped = plan.skipped | {path: why for verdict in verdicts for path, why in verdict.skipped.items()}
+    files = list(_file_results(answered, skipped))
+    tests = [verdict.tests for verdict in verdicts if verdict.tests]
+    causes = Counter(head(clean(why), 200) for why in skipped.values())
+    return Detail(
+        counts=Counts(
+            matched=plan.matched,
+            inspected=sum(file.result in (Result.PASS, Result.FAIL) for file in files),
+            findings=len(findings),
+            gating=sum(finding.gates for finding in findings),
+            preexisting=sum(verdict.preexisting for verdict in verdicts),
+        ),
+        tests=_total(tests) if tests else None,
+        # What holds the stage comes first, so that trimming takes it last.
+        findings=tuple(sorted(findings, key=lambda finding: not finding.gates)),
+        files=tuple(sorted(files, key=lambda file: (-rank(file.result), file.file))),
+        harness_failures=tuple(_harness_failures(answered)),
+        skipped=tuple(sorted(map(clean, skipped))),
+        skipped_because=dict(causes.most_common(_SKIP_CAUSES)),
+    )
+
+
+def _total(tests: Sequence[Tests]) -> Tests:
+    return Tests(sum(t.executed for t in tests), sum(t.failed for t in tests), sum(t.skipped for t in tests))
+
+
+def _file_results(answered: Answered, skipped: Mapping[str, str]) -> Iterator[FileResult]:
+    for job, check in answered:
+        verdict = check.verdict
+        if verdict.idle:
+            continue
+        blamed = {finding.file for finding in verdict.findings}
+        attributed = verdict.result is Result.FAIL and None not in blamed
+        for file in (clean(path) for path in job.files if path not in skipped):
+            if not attributed or file in blamed:
+                yield FileResult(file, verdict.result)
+            else:
+                yield FileResult(file, Result.PASS if verdict.complete else Result.INCONCLUSIVE)
+
+
+def _harness_failures(answered: Answered) -> Iterable[HarnessFailure]:
+    groups: dict[tuple[Reason, int | None, str], list[str]] = defaultdict(list)
+    for job, check in answered:
+        verdict = check.verdict
+        if verdict.reason and not verdict.idle:
+            code = check.exit_codes[-1] if check.exit_codes else None
+            groups[verdict.reason, code, _without_own_path(verdict.cause, job)[-STDERR_CHARS:]] += job.files
+    failures = (
+        HarnessFailure(
+            reason=reason,
+            exit_code=code,
+            stderr=stderr,
+            file_count=len(files),
+            sample_files=tuple(head(clean(file), 1_000) for file in files[:SAMPLE_FILES]),
+        )
+        for (reason, code, stderr), files in groups.items()
+    )
+    return sorted(failures, key=lambda failure: -failure.file_count)
+
+
+def _without_own_path(text: str, job: Job) -> str:
+    """So that one crash, met in a thousand files, reads as one."""
+    if len(job.files) != 1:
+        return text
+    path = clean(job.files[0])
+    names = "|".join(map(re.escape, dict.fromkeys((path, paths.relative(path, clean(job.folder))))))
+    return re.sub(rf"(?<![\w-])(?:\./)?(?:{names})(?![\w-])", "<file>", text)

@@ -1,0 +1,1 @@
+"""The rules that a reviewer's answer must follow. No I/O."""

@@ -1,0 +1,1 @@
+"""Running a shard of a sensor's jobs on a snapshot, and checking what such a run sends back."""

@@ -1,0 +1,75 @@
+"""What the handlers pass to one another through S3, and where. States carry only the keys."""
+
+from typing import Literal
+
+from sensorgate.basics.serialization import Value
+from sensorgate.model.jobs import Event, SensorPlan, ShardResult
+from sensorgate.model.round import Round
+from sensorgate.model.tree_state import Request
+
+# Record holds all of a sensor's answers on its disk, and each one's first line in memory.
+_ANSWERS_BYTES = 400 * 1024**2
+OUTCOME_BYTES = 128 * 1024**2
+
+
+class Assignment(Value, frozen=True, kw_only=True):
+    """One sensor's part in a round, from Plan to Grant and Record."""
+
+    schema_version: Literal[1] = 1
+    round: Round
+    request: Request
+    plan: SensorPlan
+    shards: int
+    snapshot: tuple[str, ...]
+    """The digests of the manifest and then of its archives."""
+    workers: int | None = None
+
+    @property
+    def largest_answer(self) -> int:
+        return _ANSWERS_BYTES // max(self.shards, 1)
+
+
+class Ticket(Value, frozen=True, kw_only=True):
+    """All that a runner gets, from Grant. The runner destroys it before any sensor starts."""
+
+    schema_version: Literal[1] = 1
+    request: Request
+    round_number: int
+    plan: SensorPlan
+    workers: int | None
+    secrets: dict[str, str]
+    snapshot_urls: dict[str, str]
+    """By digest: the manifest's, and then its archives'."""
+    answer_url: str
+    largest_answer: int
+    destroy_url: str
+
+
+class Answer(Value, frozen=True, kw_only=True):
+    """From a runner to Record: one line of JSON, followed by each proof file's bytes in the order of `proof`."""
+
+    schema_version: Literal[1] = 1
+    outcome: ShardResult
+    events: tuple[Event, ...] = ()
+
+    @property
+    def proof(self) -> list[tuple[str, int]]:
+        """Each file's digest and size."""
+        return sorted({(file.sha256, file.bytes) for check in self.outcome.checks.values() for file in check.proof})
+
+
+def assignment_key(round_id: str, sha256: str) -> str:
+    """Named by content: a round that is planned twice may find more in the cache the second time."""
+    return f"work/{round_id}/assignments/{sha256}"
+
+
+def answer_key(assignment: str, shard: int) -> str:
+    return f"{assignment}.{shard}.answer"
+
+
+def tickets_prefix(round_id: str) -> str:
+    return f"work/{round_id}/tickets/"
+
+
+def logs_prefix(round_id: str) -> str:
+    return f"work/{round_id}/logs/"

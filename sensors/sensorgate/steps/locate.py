@@ -1,0 +1,93 @@
+"""Which workspace a call means, what its change is measured from, and whose policy is trusted."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.names import checked
+from sensorgate.basics.serialization import Value
+from sensorgate.policy.types import DEFAULT_STAGE, POLICY_FILE
+from sensorgate.workspace.git import base_tree
+from sensorgate.workspace.git.base_tree import BaseTree
+from sensorgate.workspace.git.commands import Repository
+from sensorgate.workspace.git.merge_base import is_null
+from sensorgate.workspace.git.pins import Pins, place_of
+from sensorgate.workspace.workspace import Workspace, locate, repository_around, starting_folder
+
+
+class Options(Value, frozen=True, kw_only=True):
+    path: Path = Path()
+    stage: str = DEFAULT_STAGE
+    execution: str | None = None
+    base: str | None = None
+    everything: str | None = None
+    """Why the caller wants everything in scope, if it does."""
+    changed: tuple[str, ...] | None = None
+    config: Path | None = None
+    use_cache: bool = True
+    addressed: tuple[str, ...] = ()
+
+
+class LocatedWorkspace(Value, frozen=True):
+    workspace: Workspace
+    pins: Pins | None
+    base: BaseTree
+    trusted_base: BaseTree | None
+    notices: tuple[str, ...] = ()
+
+
+def locate_workspace(options: Options, home: Path, *, starting: bool = False) -> LocatedWorkspace:
+    """The root is the one that the base's policies give: deleting a policy, or adding one, must not move the gate.
+
+    An execution that is only now `starting` has no base but the working tree.
+    """
+    checked("stage", options.stage)
+    pins = None if options.execution is None else Pins(home, checked("execution", options.execution))
+
+    def at(root: Path, repository: Repository | None) -> LocatedWorkspace:
+        return _bases(Workspace(root, repository, home), pins, options, starting)
+
+    start = starting_folder(options.path)
+    root, repository = locate(start)
+    found = at(root, repository)
+    if found.trusted_base is None:
+        return found
+    former = _root_at_base(root, start, found.trusted_base)
+    notices: tuple[str, ...] = ()
+    if former is None and repository and repository.prefix and options.config is None:
+        whole = at(repository.top, repository_around(repository.top)).trusted_base
+        former = _root_at_base(repository.top, start, whole) if whole else None
+        added = root / POLICY_FILE
+        notices = (f"the change adds {added}, so the base's policy above it runs; to vouch for it, pass --config",)
+    if former is None or former == root:
+        return found
+    return replace(at(former, repository_around(former)), notices=notices)
+
+
+def _bases(workspace: Workspace, pins: Pins | None, options: Options, starting: bool) -> LocatedWorkspace:
+    listing = workspace.listing
+    pin, first = (pins.of(options.stage), pins.first()) if pins else (None, None)
+    if starting and not first:
+        return LocatedWorkspace(workspace, pins, BaseTree(listing, pins), None)
+    base = base_tree.find(listing, pins, pin, options.base)
+    candidates = [base_tree.find(listing, pins, first, None)] if first and first != pin else []
+    candidates.append(base)
+    if first and first.place != place_of(workspace.root) and _is_foreign(candidates[0], workspace):
+        raise UsageError(f"execution {options.execution} began in another workspace; give this one an id of its own")
+    if base.missing and (pin or is_null(options.base or "")):
+        candidates.append(base_tree.find(listing, pins, None, None))
+    return LocatedWorkspace(workspace, pins, base, next((tree for tree in candidates if tree.has_gate), None))
+
+
+def _is_foreign(first: BaseTree, workspace: Workspace) -> bool:
+    """Another clone has the pinned commit or the same policy. Any other folder would be judged by a stranger's."""
+    return not first.bases and first.files.get(POLICY_FILE) not in (None, workspace.listing.files.get(POLICY_FILE))
+
+
+def _root_at_base(root: Path, start: Path, base: BaseTree) -> Path | None:
+    """The nearest folder, from `start` up to `root`, that had a policy."""
+    below = start.relative_to(root).as_posix()
+    folders = paths.self_and_ancestors(below) if below != "." else ("",)
+    return next((root / folder for folder in folders if paths.join(folder, POLICY_FILE) in base.files), None)

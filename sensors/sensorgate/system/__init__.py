@@ -1,0 +1,1 @@
+"""This machine's state folder and clock."""

@@ -1,0 +1,81 @@
+"""Copies of a workspace with some files put back, for running what the base had."""
+
+import os
+import shutil
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+from sensorgate.basics import paths
+from sensorgate.model.tree_state import EXECUTABLE, SYMLINK, Entry, mode
+from sensorgate.workspace.tree import Tree
+
+# Package managers link the workspace's own packages into these, and the links must follow the copy.
+_PACKAGE_FOLDERS = ("node_modules",)
+
+
+def copy_tree(
+    tree: Tree,
+    destination: Path,
+    wanted: Mapping[str, Entry],
+    scripts: Mapping[str, bytes],
+    without: Container[str] = (),
+) -> None:
+    """Lay out `wanted`, each file being the site's own or the base's, with `scripts` written over them.
+
+    What git ignores, such as installed dependencies, is linked in and not copied, except for the names in `without`.
+    """
+    displaced = {place for script in scripts for place in (script, *paths.ancestors(script))}
+    beneath = tuple(f"{script}/" for script in scripts)
+    files = {path: entry for path, entry in wanted.items() if path not in displaced and not path.startswith(beneath)}
+    folders = {folder for path in (*files, *scripts) for folder in paths.ancestors(path)} | {""}
+    for folder in sorted(folders):
+        (destination / folder).mkdir(parents=True, exist_ok=True)
+
+    unchanged = {path for path, entry in files.items() if entry == tree.state.files.get(path)}
+    for path in unchanged - tree.state.unreadable.keys():
+        _copy(tree.root, destination, path, files[path])
+    for path, content in tree.read_base(files.keys() - unchanged):
+        _write(destination / path, files[path], content)
+    for path, content in scripts.items():
+        _write(destination / path, EXECUTABLE, content)
+
+    versioned = {*files, *scripts, *folders, *tree.state.files}
+    versioned |= {folder for path in tree.state.files for folder in paths.ancestors(path)}
+    for folder in folders:
+        if (tree.root / folder).is_dir():
+            for name in os.listdir(tree.root / folder):
+                if (path := paths.join(folder, name)) not in versioned and not (
+                    name in without or paths.is_derived(name)
+                ):
+                    _borrow(tree.root, destination, path, versioned)
+
+
+def _copy(root: Path, destination: Path, path: str, entry: Entry) -> None:
+    if mode(entry) != SYMLINK or not (root / path).is_symlink():
+        shutil.copy(root / path, destination / path)
+        return
+    # A link into the workspace leads to the copy's file; any other leads where it did.
+    target = Path(os.path.abspath((root / path).parent / os.readlink(root / path)))
+    (destination / path).symlink_to(destination / target.relative_to(root) if target.is_relative_to(root) else target)
+
+
+def _write(file: Path, entry: Entry, content: bytes) -> None:
+    if mode(entry) == SYMLINK:
+        file.symlink_to(os.fsdecode(content))
+    else:
+        file.write_bytes(content)
+        file.chmod(0o755 if mode(entry) == EXECUTABLE else 0o644)
+
+
+def _borrow(root: Path, destination: Path, path: str, versioned: set[str]) -> None:
+    source = root / path
+    name = paths.name(path)
+    if source.is_symlink():
+        target = os.path.relpath(os.path.realpath(source), root)
+        (destination / path).symlink_to(destination / target if target in versioned else source)
+    elif source.is_dir() and (name in _PACKAGE_FOLDERS or name.startswith("@")):
+        (destination / path).mkdir()
+        for child in os.listdir(source):
+            _borrow(root, destination, f"{path}/{child}", versioned)
+    else:
+        (destination / path).symlink_to(source)

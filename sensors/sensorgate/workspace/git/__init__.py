@@ -1,0 +1,1 @@
+"""Reading git repositories, and finding and pinning their bases."""

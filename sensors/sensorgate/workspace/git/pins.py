@@ -1,0 +1,65 @@
+"""The bases that are pinned for an execution's stages, kept in the state folder."""
+
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from sensorgate.basics.serialization import Value, digest, pack, unpack
+from sensorgate.model.tree_state import Entry, object_id
+from sensorgate.system.state import write_once, write_whole
+from sensorgate.workspace.git.merge_base import Base
+
+T = TypeVar("T")
+
+
+class Pin(Value, frozen=True, kw_only=True):
+    schema_version: Literal[1] = 1
+    bases: dict[str, Base]
+    """By each repository's folder in the workspace."""
+    gate: dict[str, Entry] = {}
+    """The trusted policy and scripts. Copies are kept, for where no repository has them, or has them any longer."""
+    revision: str | None = None
+    """The --base that was given, as it was written."""
+    place: str = ""
+    """Which folder the workspace was, as `place_of` names it."""
+
+
+class Pins:
+    """The pins of one execution, and the uncommitted files that they refer to."""
+
+    def __init__(self, home: Path, execution_id: str) -> None:
+        self.folder = home / "pins" / digest(execution_id)[:32]
+
+    def of(self, stage: str) -> Pin | None:
+        return _read(self._file(stage), Pin)
+
+    def first(self) -> Pin | None:
+        return _read(self.folder / "first.json", Pin)
+
+    def set(self, stage: str, pin: Pin) -> bool:
+        """False if the stage has a pin already: a stage must not be able to move its own base."""
+        self.set_first(pin)
+        return write_once(self._file(stage), pack(pin))
+
+    def set_first(self, pin: Pin) -> None:
+        """Fix whose policy the execution trusts, unless that is fixed already."""
+        write_once(self.folder / "first.json", pack(pin))
+
+    def keep(self, entry: Entry, content: bytes) -> None:
+        write_whole(self.kept(entry), content, durable=False)
+
+    def kept(self, entry: Entry) -> Path:
+        return self.folder / "objects" / object_id(entry)
+
+    def _file(self, stage: str) -> Path:
+        return self.folder / f"stage-{digest(stage)[:32]}.json"
+
+
+def place_of(root: Path) -> str:
+    return digest(str(root))[:32]
+
+
+def _read(file: Path, kind: type[T]) -> T | None:
+    try:
+        return unpack(file.read_bytes(), kind)
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,1 @@
+"""Snapshots: a workspace packed for a machine that has no git."""

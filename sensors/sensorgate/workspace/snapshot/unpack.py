@@ -1,0 +1,173 @@
+"""A snapshot laid out on a disk that has no git, and what the sensors then did to it."""
+
+import hashlib
+import os
+import stat
+import tarfile
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from sensorgate.basics import paths
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import unpack
+from sensorgate.basics.text import abbreviated_list, count
+from sensorgate.workspace.snapshot import format as snapshot
+from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotError, SnapshotManifest, signature
+from sensorgate.workspace.snapshot.venv import relocate
+from sensorgate.workspace.tree import Tree
+from sensorgate.workspace.workspace import TreeChanges
+
+_NOWHERE = ".outside-the-workspace"
+_CHUNK = 1 << 20
+
+
+def read_manifest(content: bytes | None, digest: str) -> SnapshotManifest:
+    if content is None:
+        raise SnapshotError(f"the snapshot {digest} is missing; it may have expired, so submit again")
+    _verify(hashlib.sha256(content).hexdigest(), digest)
+    try:
+        return unpack(content, SnapshotManifest)
+    except EngineError as error:
+        raise SnapshotError(str(error)) from error
+
+
+class Checkout:
+    """Nothing is written outside `folder`, and no link leads out of the workspace but a venv's to this Python."""
+
+    def __init__(self, manifest: SnapshotManifest, folder: Path, archives: Iterable[Path]) -> None:
+        """`archives` are the manifest's, in its order."""
+        self._folder = folder.resolve()
+        self.tree = Tree(self._folder / TREE, manifest.state, self._read_base)
+        self._folders = {""}
+        self._links: dict[str, str] = {}
+        self._hashes: dict[str, bytes] = {}
+        self._room = snapshot.LARGEST_BYTES
+        # Older than any write by a sensor, however coarse the file system's clock.
+        self._time = int(time.time()) - 5
+        self._outdated = tuple(f"{TREE}/{name}/" for name in manifest.outdated)
+        self._make_folder(TREE)
+        try:
+            for digest, archive in zip(manifest.archives, archives, strict=True):
+                self._extract(archive, digest)
+            self._make_links()
+        except (tarfile.TarError, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
+            raise SnapshotError(f"the snapshot is corrupt: {error}") from error
+        self._notices = self._relocate(manifest.origin) if manifest.origin else ()
+        given = (path for path in manifest.state.files if path not in manifest.state.unreadable)
+        self._signatures = {path: self._signature(path) for path in given}
+        if absent := [path for path, found in self._signatures.items() if found is None]:
+            raise SnapshotError(f"the snapshot is corrupt: it lacks {abbreviated_list(absent)}")
+
+    def changes_since(self) -> TreeChanges:
+        modified = [p for p, before in self._signatures.items() if self._signature(p) != before and not self._same(p)]
+        left = sorted(self._leftovers(TREE))
+        notice = (
+            f"left {count(len(left), 'file')} in its copy of the workspace, now discarded: {abbreviated_list(left)}"
+        )
+        return TreeChanges(tuple(sorted(modified)), (*self._notices, notice) if left else self._notices)
+
+    def _extract(self, file: Path, digest: str) -> None:
+        with file.open("rb") as stream:
+            _verify(hashlib.file_digest(stream, "sha256").hexdigest(), digest)
+        with tarfile.open(file, "r:gz", encoding="utf-8") as archive:
+            for member in archive:
+                self._admit(member)
+                self._make_folder(paths.parent(member.name))
+                if member.issym():
+                    self._links[member.name] = member.linkname
+                elif content := archive.extractfile(member):
+                    self._write(member, content)
+
+    def _admit(self, member: tarfile.TarInfo) -> None:
+        top, *steps = member.name.split("/")
+        allowed = (member.isreg() and top in (TREE, BASE)) or (member.issym() and top == TREE and member.linkname)
+        if not (allowed and steps and {"", ".", ".."}.isdisjoint(steps)) or "\0" in member.name + member.linkname:
+            raise SnapshotError(f"the snapshot is corrupt: {member.name!r} is not a file of the workspace")
+        self._room -= max(member.size, 0)
+        if self._room < 0 or len(self._hashes) + len(self._links) >= snapshot.MOST_FILES:
+            raise SnapshotError("the snapshot is past the limits on its size")
+
+    def _make_folder(self, name: str) -> None:
+        if name not in self._folders:
+            os.makedirs(self._folder / name, exist_ok=True)
+            self._folders.update((name, *paths.ancestors(name)))
+
+    def _write(self, member: tarfile.TarInfo, content: IO[bytes]) -> None:
+        seen = hashlib.sha256()
+        with open(f"{self._folder}/{member.name}", "xb") as stream:
+            while chunk := content.read(_CHUNK):
+                seen.update(chunk)
+                stream.write(chunk)
+            stream.flush()
+            os.chmod(stream.fileno(), member.mode & 0o777 | stat.S_IRUSR)
+            written = self._time - 1 if member.name.startswith(self._outdated) else self._time
+            os.utime(stream.fileno(), (written, written))
+        self._hashes[member.name] = _identity(member.mode, seen.digest())
+
+    def _make_links(self) -> None:
+        """Links come after every file and folder, so that nothing is written through one."""
+        for name, target in self._links.items():
+            os.symlink(target, self._folder / name)
+        # Where a link leads depends on the others, so all are judged before any is changed.
+        while leaving := [name for name in self._links if self._leaves(name)]:
+            for name in leaving:
+                if self._links[name] == _NOWHERE:
+                    raise SnapshotError(f"the snapshot is corrupt: {name!r} leads out of the workspace")
+                self._links[name] = _NOWHERE
+                os.unlink(self._folder / name)
+                os.symlink(_NOWHERE, self._folder / name)
+
+    def _leaves(self, link: str) -> bool:
+        return not Path(os.path.realpath(self._folder / link)).is_relative_to(self.tree.root)
+
+    def _relocate(self, origin: str) -> tuple[str, ...]:
+        files = (paths.relative(name, TREE) for name in self._hashes if paths.within(name, TREE))
+        return tuple(relocate(self.tree.root, origin, [path for path in files if path not in self.tree.state.files]))
+
+    def _read_base(self, wanted: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        for path in wanted:
+            if (name := f"{BASE}/{snapshot.base_name(path)}") in self._hashes:
+                yield path, (self._folder / name).read_bytes()
+
+    def _signature(self, path: str) -> tuple[int, ...] | None:
+        try:
+            return signature(os.lstat(f"{self.tree.root}/{path}"))
+        except OSError:
+            return None
+
+    def _same(self, path: str) -> bool:
+        """Whether a file that was touched is still what git would call unchanged."""
+        name, place = f"{TREE}/{path}", self.tree.root / path
+        with suppress(OSError):
+            kind = place.lstat().st_mode
+            if stat.S_ISLNK(kind):
+                return os.readlink(place) == self._links.get(name)
+            if stat.S_ISREG(kind):
+                with place.open("rb") as stream:
+                    return _identity(kind, hashlib.file_digest(stream, "sha256").digest()) == self._hashes.get(name)
+        return False
+
+    def _leftovers(self, folder: str) -> Iterator[str]:
+        """With no git to say what is ignored, hidden names and tools' caches are taken to be."""
+        with suppress(OSError):
+            for child in os.listdir(self._folder / folder):
+                name = f"{folder}/{child}"
+                if name in self._hashes or name in self._links or child.startswith(".") or "cache" in child:
+                    continue
+                if name in self._folders:
+                    yield from self._leftovers(name)
+                else:
+                    yield paths.relative(name, TREE)
+
+
+def _identity(mode: int, sha256: bytes) -> bytes:
+    return (b"x" if mode & stat.S_IXUSR else b"-") + sha256
+
+
+def _verify(found: str, expected: str) -> None:
+    if found != expected:
+        raise SnapshotError(f"the snapshot is corrupt: {snapshot.key(expected)} does not match its digest")

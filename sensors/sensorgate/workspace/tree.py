@@ -1,0 +1,17 @@
+"""A tree on disk for sensors to run in: the workspace itself, an unpacked snapshot, or a copy of the base."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from sensorgate.basics.serialization import Value
+from sensorgate.model.tree_state import TreeState
+
+BaseReader = Callable[[Iterable[str]], Iterator[tuple[str, bytes]]]
+
+
+class Tree(Value, frozen=True):
+    root: Path
+    """Absolute, with no links in it."""
+    state: TreeState
+    read_base: BaseReader
+    """The base's contents for paths in `state.base`, in no set order. A path that it lacked is left out."""

@@ -1,0 +1,103 @@
+"""The agent hook, with sample events. No agent runs."""
+
+import json
+
+import pytest
+
+from support.reviewing import Reviewer, events, ledger, linter, nit, start
+
+SESSION = "6f1c2a9e-0b7d-4c55-9a41-2d3e8f6b7c10"
+
+
+def hook(ws, name, *args, env=None, **fields):
+    event = {"session_id": SESSION, "transcript_path": None, "cwd": str(ws.root), "hook_event_name": name} | fields
+    return ws.cli("hook", *args, at="..", stdin=json.dumps(event), env=env)
+
+
+def shown(answer):
+    assert answer.code == 0, answer.stderr
+    return answer.json.get("systemMessage", "")
+
+
+@pytest.mark.parametrize(
+    ("begin", "stop", "words"),
+    [("SessionStart", "Stop", "last_assistant_message"), ("BeforeAgent", "AfterAgent", "prompt_response")],
+)
+def test_the_agent_is_sent_back_for_its_own_findings_until_they_are_mended(ws, begin, stop, words):
+    linter(ws)
+    start(ws, {"mine.py": "BAD"})
+    assert shown(hook(ws, begin)) == ""
+    ws.write({"a.py": "BAD"})
+    assert shown(hook(ws, "SessionStart", source="compact")) == ""
+    answer = hook(ws, stop)
+    assert (answer.code, answer.stdout, "a.py:1" in answer.stderr, "mine.py" in answer.stderr) == (2, "", True, False)
+    (finding,) = ledger(ws, execution=SESSION)
+    ws.write({"a.py": "fine"})
+    claim = {words: f"Done \ud83d\nADDRESSED_FINDINGS: {finding['id']}, f-0"}
+    assert "advance (clean)" in shown(hook(ws, stop, stop_hook_active=True, **claim))
+    assert events(ledger(ws, execution=SESSION)[0]) == ["raised", "claimed", "closed"]
+
+
+def test_a_prompt_after_an_advance_starts_afresh_but_forgives_nothing_else(ws):
+    linter(ws)
+    start(ws, {}, max_rounds=1)
+    for content in ("one", "two", "BAD"):
+        hook(ws, "UserPromptSubmit")
+        ws.write({"a.py": content})
+        assert ("findings-remain" if content == "BAD" else "advance") in shown(hook(ws, "Stop"))
+    hook(ws, "UserPromptSubmit")
+    assert f"sensorgate authorize --execution {SESSION}.3" in shown(hook(ws, "Stop"))
+
+
+def test_a_new_prompt_does_not_adopt_a_policy_that_the_agent_edited(ws):
+    linter(ws)
+    start(ws, {})
+    hook(ws, "UserPromptSubmit")
+    ws.table("sensors.s", command="true")
+    assert "the base's version runs" in shown(hook(ws, "Stop"))
+    hook(ws, "UserPromptSubmit")
+    ws.write({"a.py": "BAD"})
+    assert hook(ws, "Stop").code == 2
+
+
+def test_with_no_start_event_the_branch_is_checked_and_with_no_cap_the_fifth_round_lets_go(ws):
+    linter(ws)
+    start(ws, {"a.py": "BAD"})
+    answers = [hook(ws, "Stop", stop_hook_active=True, session_id="not a/name") for _ in range(6)]
+    assert [answer.code for answer in answers] == [2, 2, 2, 2, 0, 2]
+    assert "findings remain after 5 rounds" in shown(answers[4])
+
+
+def test_a_start_event_that_comes_late_forgives_nothing(ws):
+    linter(ws)
+    start(ws, {"a.py": "BAD"})
+    ws.git("branch", "--delete", "main")
+    assert [hook(ws, name).code for name in ("AfterAgent", "BeforeAgent", "AfterAgent")] == [2, 0, 2]
+
+
+def test_what_the_agent_cannot_mend_lets_it_stop_with_the_reason_shown(ws):
+    reviewer = Reviewer(ws)
+    start(ws)
+    reviewer.says(nit())
+    assert "confirmation-owed" in shown(hook(ws, "Stop"))
+    reviewer.prints("down")
+    assert "reviewer-unavailable" in shown(hook(ws, "Stop"))
+    assert "unknown stage" in shown(hook(ws, "Stop", "--stage", "other"))
+    assert "no session_id" in shown(hook(ws, "Stop", session_id=""))
+    ws.write({"sensorgate.toml": "[broken"})
+    assert "nothing was checked: sensorgate.toml: is not valid TOML" in shown(hook(ws, "Stop"))
+    assert "not valid TOML" in shown(hook(ws, "UserPromptSubmit", session_id="another"))
+
+
+def test_other_events_and_agents_that_the_gate_started_run_nothing(ws):
+    linter(ws)
+    start(ws, {"a.py": "BAD"})
+    assert shown(hook(ws, "PreToolUse")) == ""
+    assert "stands aside" in shown(hook(ws, "Stop", env={"SENSORGATE_LINEAGE": "1,"}))
+    assert ws.calls() == []
+
+
+@pytest.mark.parametrize(("args", "stdin"), [((), ""), ((), "{"), ((), "[]"), ((), "{}"), (("--typo",), "{}")])
+def test_bad_usage_never_exits_with_the_code_that_means_back_to_work(ws, args, stdin):
+    answer = ws.cli("hook", *args, stdin=stdin)
+    assert (answer.code, answer.stdout, bool(answer.stderr)) == (1, "", True)

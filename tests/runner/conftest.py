@@ -1,0 +1,3 @@
+from support.emulated import emulator, stack
+
+__all__ = ["emulator", "stack"]
