@@ -12,8 +12,11 @@ from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import Finding
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
+from support.emulated import emulator, stack
 from tests.api.client import Client
 from tests.store import samples
+
+__all__ = ["emulator", "stack"]
 
 
 @pytest.fixture

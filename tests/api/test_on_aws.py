@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from infra.emulator.stack import CALLER_ARN
-from support.emulated import emulator, stack, submit  # noqa: F401
+from support.emulated import submit
 from support.kit import FIND_BAD, finish
 from tests.api.client import Client
 
