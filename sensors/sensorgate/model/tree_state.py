@@ -38,6 +38,8 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
     """Files whose contents cannot be had, each with the cause."""
     unopened: tuple[str, ...] = ()
     """Submodules that changed and are not checked out. Any sensor may have matching files in them."""
+    hidden: tuple[str, ...] = ()
+    """Untracked files that only the change's own ignore rules hide. They are on disk, and not in `files`."""
     needs: dict[str, tuple[str, ...]] = {}
     """From a project's folder to the folders that its manifests depend on, and the files that they extend."""
 
