@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.render.html import report
 from sensorgate.steps import waivers
 from sensorgate.store import keys
@@ -160,7 +161,7 @@ def test_proof_that_is_opened_by_itself_runs_no_script(api, stored, page):
 
 def test_a_report_names_the_proof_that_it_does_not_hold(ws, store, stored, page):
     row = stored({"long.webm": bytes(report.PROOF_BYTES), "chart.svg": SVG, "gone.png": b"gone"})
-    store.blob_path(keys.proof("e", row.evidence.proof[2].sha256)).unlink()
+    store.blob_path(keys.proof(ExecutionKey(None, "e"), row.evidence.proof[2].sha256)).unlink()
     page.set_content(ws.cli("report", "--execution", "e").stdout)
     long, _, gone = page.locator("figcaption").all_inner_texts()
     assert "left out: a report embeds 15 MB" in long

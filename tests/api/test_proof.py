@@ -1,5 +1,6 @@
 import pytest
 
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.store import keys
 
 
@@ -42,7 +43,7 @@ def test_a_video_can_be_read_in_ranges(api, stored, asked, status, body, span):
 
 def test_a_row_gives_only_the_proof_that_it_lists_and_that_is_still_stored(api, store, stored):
     row = stored({"a.png": b"a"})
-    store.put_blob(keys.proof("e", "0" * 64), b"of another row")
+    store.put_blob(keys.proof(ExecutionKey(None, "e"), "0" * 64), b"of another row")
     assert api.get(f"/v1/sensor-runs/{row.sensor_run_id}/proof/{'0' * 64}").status == 404
-    store.blob_path(keys.proof("e", row.evidence.proof[0].sha256)).unlink()
+    store.blob_path(keys.proof(ExecutionKey(None, "e"), row.evidence.proof[0].sha256)).unlink()
     assert api.get(path(row)).problem == (404, "proof file 'a.png' is no longer in blob storage")

@@ -19,6 +19,7 @@ from moto.dynamodb.models import dynamodb_backends
 
 from infra.emulator.functions import ServiceError
 from sensorgate.model.gate import ENGINE_FAILED
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import RunFilter
 from sensorgate.runner import sharding, transfer
 from sensorgate.steps import query
@@ -210,7 +211,7 @@ def test_no_schedule_loses_or_invents_a_verdict(stack, inputs, seed, monkeypatch
     stack.functions.wait()
     schedule.faults.clear()
 
-    rounds = stack.store.rounds(execution_id)
+    rounds = stack.store.rounds(ExecutionKey(None, execution_id))
     assert [round_.number for round_ in rounds] == list(range(1, len(rounds) + 1))
     assert len(rounds) == 1 + (schedule.company == "another submit") or schedule.outage == "abandon"
     listed = stack.store.rows(RunFilter(execution_id=execution_id, stage="default"), 100, None).items
@@ -224,11 +225,14 @@ def test_no_schedule_loses_or_invents_a_verdict(stack, inputs, seed, monkeypatch
         assert gate.action != "advance" or {row.result for row in rows} == {"PASS"}
         for row in rows:
             query.full_detail(stack.store, row)
-            assert all(stack.store.blob(keys.proof(execution_id, file.sha256)) for file in row.evidence.proof)
+            assert all(
+                stack.store.blob(keys.proof(ExecutionKey(None, execution_id), file.sha256))
+                for file in row.evidence.proof
+            )
         record_property("gate", gate.reason)
 
     decided = [round_.number for round_ in rounds if round_.gate not in (None, ENGINE_FAILED)]
-    assert sorted(entry.round for entry in stack.store.journal(execution_id, "default")) == decided
+    assert sorted(entry.round for entry in stack.store.journal(RoundKey(None, execution_id, "default"))) == decided
     for output in (json.loads(ending["output"]) for ending in endings if ending["status"] == "SUCCEEDED"):
         assert output["gate"]["reason"] == rounds[output["round"] - 1].gate.reason
     record_property("struck", len(schedule.struck))

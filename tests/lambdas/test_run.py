@@ -12,6 +12,7 @@ import pytest
 from infra.emulator.functions import ServiceError
 from infra.emulator.variables import SECRETS_PREFIX
 from lambdas import disk
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.runner import protocol, sharding
 from sensorgate.store import keys
 from support.emulated import submit, uploaded
@@ -179,7 +180,9 @@ def test_proof_reaches_the_store_unless_it_is_too_large_to_send(ws, stack, monke
     change(ws)
     answer = submit(ws)
     (proof,) = answer.row()["evidence"]["proof"]
-    assert stack.store.blob(keys.proof(answer.json["executionId"], proof["sha256"])) == bytes(20_000)
+    assert stack.store.blob(keys.proof(ExecutionKey(None, answer).json["executionId"], proof["sha256"])) == bytes(
+        20_000
+    )
 
     monkeypatch.setattr(protocol, "_ANSWERS_BYTES", 10_000)
     answer = submit(ws)

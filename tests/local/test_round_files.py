@@ -11,6 +11,7 @@ from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.local import follow, log
 from sensorgate.local.round_files import RoundManifest
 from sensorgate.model.jobs import Event
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
 from support.kit import FIND_BAD, PROJECT, finish
@@ -27,7 +28,7 @@ def logs(ws, *args):
 
 def blob_file(ws, key):
     with closing(LocalStore(ws.home)) as store:
-        return store.blob_path(key(store.rounds("e")[-1]))
+        return store.blob_path(key(store.rounds(ExecutionKey(None, "e"))[-1]))
 
 
 def manifest(ws):
@@ -94,7 +95,9 @@ def test_an_interrupted_round_keeps_its_records_and_its_strays(ws):
 def test_a_log_that_cannot_be_written_fails_nothing(ws):
     ws.shell("true")
     ws.branch_off()
-    ws.write({"a.py": "", f"../state/blobs/{keys.execution_prefix('e')}/rounds": "a file in the way"})
+    ws.write(
+        {"a.py": "", f"../state/blobs/{keys.execution_prefix(ExecutionKey(None, 'e'))}/rounds": "a file in the way"}
+    )
     assert ws.round().gate == (0, "advance", "clean")
     assert ws.latest()["gate"]["action"] == "advance"
 

@@ -9,6 +9,7 @@ import pytest
 import sensorgate
 from sensorgate.basics.serialization import to_json
 from sensorgate.model.jobs import ShardResult
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.steps import query
 from sensorgate.steps.decide import decide
 from sensorgate.steps.plan import plan
@@ -115,7 +116,11 @@ def test_every_step_can_be_repeated(ws, store):
     for _ in range(2):
         record(store, opened.round, opened.sensors[0], [ShardResult()], bytes)
     assert decide(store, opened.round) == decide(store, opened.round)
-    assert (len(store.rounds("e")), len(store.round_rows(opened.round)), len(store.journal("e", "default"))) == (
+    assert (
+        len(store.rounds(ExecutionKey(None, "e"))),
+        len(store.round_rows(opened.round)),
+        len(store.journal(RoundKey(None, "e", "default"))),
+    ) == (
         1,
         1,
         1,

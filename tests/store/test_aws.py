@@ -13,6 +13,7 @@ from botocore.exceptions import ClientError
 
 from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import Proof, RunFilter
 from sensorgate.model.verdict import Finding, Result, Verdict
 from sensorgate.policy.types import Scope, Sensor
@@ -103,8 +104,8 @@ def test_what_the_steps_read_has_every_write_so_far(aws_store):
         opened = aws_store.open_round(draft())
         aws_store.put_rows([row(opened)])
         aws_store.append(entry(findings=6_000))
-        assert aws_store.rounds("e")
-        assert aws_store.journal("e", "code")
+        assert aws_store.rounds(ExecutionKey(None, "e"))
+        assert aws_store.journal(RoundKey(None, "e", "code"))
         assert aws_store.round_rows(opened) == [aws_store.row(row(opened).sensor_run_id)]
         assert aws_store.rows(RunFilter(execution_id="e", sensor_id="lint"), 5, None).items
     assert set(reads) == {True}
@@ -120,7 +121,7 @@ def test_a_writer_that_dies_among_its_chunks_leaves_no_entry(aws_store):
 
     with intercept("PutItem", second_fails), pytest.raises(EngineError, match="InternalServerError"):
         aws_store.close_round(closed(opened), huge)
-    assert (aws_store.rounds("e"), aws_store.journal("e", "code")) == ([opened], [])
+    assert (aws_store.rounds(ExecutionKey(None, "e")), aws_store.journal(RoundKey(None, "e", "code"))) == ([opened], [])
     assert aws_store.close_round(closed(opened), huge)
 
 
@@ -129,7 +130,7 @@ def test_an_entry_that_has_lost_a_chunk_is_an_error_and_never_a_shorter_entry(aw
     (last,) = (item for item in items(dynamodb) if item["sk"]["S"] == "chunk#00000001")
     dynamodb.delete_item(TableName="table", Key={"pk": last["pk"], "sk": last["sk"]})
     with pytest.raises(EngineError, match="is corrupt"):
-        aws_store.journal("e", "code")
+        aws_store.journal(RoundKey(None, "e", "code"))
 
 
 @pytest.mark.parametrize("code", ["TransactionConflict", "ThrottlingError"])
@@ -186,7 +187,12 @@ def test_what_has_expired_is_gone_though_dynamodb_has_yet_to_delete_it(expiring,
     stage()
     assert all(0 <= time.time() + 10 * DAY - int(item["expires"]["N"]) < 3_600 for item in items(dynamodb))
     with days_later(11):
-        assert expiring.rounds("e") == expiring.journal("e", "code") == expiring.executions(5, None).items == []
+        assert (
+            expiring.rounds(ExecutionKey(None, "e"))
+            == expiring.journal(RoundKey(None, "e", "code"))
+            == expiring.executions(5, None).items
+            == []
+        )
         assert expiring.rows(RunFilter(), 5, None).items == []
         stage()
 
@@ -196,7 +202,7 @@ def test_a_ledger_whose_start_has_expired_is_refused(expiring):
     with days_later(5):
         expiring.append(entry(2))
     with days_later(11), pytest.raises(EngineError, match="have expired; use a new execution id"):
-        expiring.journal("e", "code")
+        expiring.journal(RoundKey(None, "e", "code"))
 
 
 def test_a_missing_table_or_bucket_is_named(emulator):
@@ -204,10 +210,10 @@ def test_a_missing_table_or_bucket_is_named(emulator):
     for use in (
         partial(store.open_round, draft()),
         partial(store.close_round, draft(), entry()),
-        partial(store.rounds, "e"),
+        partial(store.rounds, draft().key),
         partial(store.executions, 1, None),
         partial(store.append, entry()),
-        partial(store.journal, "e", "code"),
+        partial(store.journal, draft().key),
         partial(store.put_rows, [row(draft())]),
         partial(store.round_rows, draft()),
         partial(store.row, "id"),
@@ -244,7 +250,10 @@ def test_items_written_by_version_1_still_open(aws_store, dynamodb):
     first, stored = closed(draft(number=1)), row(draft(number=1), result=Result.FAIL, message="unused import")
     assert aws_store.open_round(draft()) == first
     assert aws_store.round_rows(first) == aws_store.rows(RunFilter(sensor_id="lint"), 5, None).items == [stored]
-    assert aws_store.journal("e", "code") == [entry(1, findings=1), entry(2, findings=3, actor="chunked")]
+    assert aws_store.journal(RoundKey(None, "e", "code")) == [
+        entry(1, findings=1),
+        entry(2, findings=3, actor="chunked"),
+    ]
     assert aws_store.close_round(closed(draft("r2", number=2)), entry(3))
     assert [execution.execution_id for execution in aws_store.executions(5, None).items] == ["e"]
     assert aws_store.cached(["key"]) == {"key": b"verdict"}
@@ -253,4 +262,4 @@ def test_items_written_by_version_1_still_open(aws_store, dynamodb):
 def test_items_of_a_later_layout_are_refused(aws_store, dynamodb):
     load_version_1(dynamodb, layout={"N": "2"})
     with pytest.raises(EngineError, match="written by a newer sensorgate"):
-        aws_store.rounds("e")
+        aws_store.rounds(ExecutionKey(None, "e"))

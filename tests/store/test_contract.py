@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.errors import UsageError
 from sensorgate.model import gate
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import RunFilter
 from sensorgate.model.verdict import Result
 from sensorgate.store import keys
@@ -25,9 +26,9 @@ def test_rounds_are_numbered_within_their_stage_and_listed_in_order(store):
     for index, (execution, stage) in enumerate(places):
         store.open_round(draft(f"r{index}", execution, stage))
     code = [("code", number) for number in range(1, 11)]
-    assert [(r.stage, r.number) for r in store.rounds("e")] == [("a", 1), *code, ("code-review", 1)]
-    assert [(r.stage, r.number) for r in store.rounds("e", "code")] == code
-    assert [r.number for r in store.rounds("e2")] == [1]
+    assert [(r.stage, r.number) for r in store.rounds(ExecutionKey(None, "e"))] == [("a", 1), *code, ("code-review", 1)]
+    assert [(r.stage, r.number) for r in store.rounds(RoundKey(None, "e", "code"))] == code
+    assert [r.number for r in store.rounds(ExecutionKey(None, "e2"))] == [1]
 
 
 def test_opening_a_round_again_gives_it_as_it_is_stored(store):
@@ -35,14 +36,14 @@ def test_opening_a_round_again_gives_it_as_it_is_stored(store):
     assert store.open_round(draft(second=5)) == opened
     store.close_round(closed(opened), None)
     assert store.open_round(draft()) == closed(opened)
-    assert store.rounds("e") == [closed(opened)]
+    assert store.rounds(ExecutionKey(None, "e")) == [closed(opened)]
 
 
 def test_concurrent_rounds_get_distinct_numbers_and_one_id_gets_one_round(store):
     opened = at_once(store.open_round, [draft(f"r{n // 2}", second=n) for n in range(8)])
     assert opened[::2] == opened[1::2]
-    assert sorted(opened[::2], key=lambda r: r.number) == store.rounds("e")
-    assert [r.number for r in store.rounds("e")] == [1, 2, 3, 4]
+    assert sorted(opened[::2], key=lambda r: r.number) == store.rounds(ExecutionKey(None, "e"))
+    assert [r.number for r in store.rounds(ExecutionKey(None, "e"))] == [1, 2, 3, 4]
 
 
 def test_a_round_closes_once(store):
@@ -50,28 +51,31 @@ def test_a_round_closes_once(store):
     assert store.close_round(closed(opened, gate.BLOCKING_FAILURE), entry(1))
     assert not store.close_round(closed(opened), entry(2))
     assert not store.close_round(closed(opened), None)
-    assert store.rounds("e")[0].gate == gate.BLOCKING_FAILURE
-    assert store.journal("e", "code") == [entry(1)]
+    assert store.rounds(ExecutionKey(None, "e"))[0].gate == gate.BLOCKING_FAILURE
+    assert store.journal(RoundKey(None, "e", "code")) == [entry(1)]
 
 
 def test_a_round_stays_pending_if_its_entrys_number_is_taken(store):
     opened = store.open_round(draft())
     assert store.append(entry(1, actor="first"))
     assert not store.close_round(closed(opened), entry(1))
-    assert (store.rounds("e"), store.journal("e", "code")) == ([opened], [entry(1, actor="first")])
+    assert (store.rounds(ExecutionKey(None, "e")), store.journal(RoundKey(None, "e", "code"))) == (
+        [opened],
+        [entry(1, actor="first")],
+    )
 
 
 def test_a_round_that_was_never_opened_cannot_be_closed(store):
     opened = store.open_round(draft())
     assert not store.close_round(closed(draft("other", number=2)), entry())
     assert not store.close_round(closed(draft("other", number=1)), entry())
-    assert (store.rounds("e"), store.journal("e", "code")) == ([opened], [])
+    assert (store.rounds(ExecutionKey(None, "e")), store.journal(RoundKey(None, "e", "code"))) == ([opened], [])
 
 
 def test_the_journal_is_in_sequence_and_each_stage_has_its_own(store):
     entries = [entry(sequence) for sequence in range(1, 12)]
     assert all(map(store.append, [*entries, entry(stage="code-review")]))
-    assert store.journal("e", "code") == entries
+    assert store.journal(RoundKey(None, "e", "code")) == entries
 
 
 def test_of_two_huge_entries_with_one_number_the_winner_is_kept_whole(store):
@@ -79,7 +83,7 @@ def test_of_two_huge_entries_with_one_number_the_winner_is_kept_whole(store):
     won = at_once(store.append, rivals)
     assert sorted(won) == [False, True]
     assert not any(map(store.append, rivals))
-    assert store.journal("e", "code") == [rivals[won.index(True)]]
+    assert store.journal(RoundKey(None, "e", "code")) == [rivals[won.index(True)]]
 
 
 def test_a_row_never_changes_once_stored(store):
@@ -149,7 +153,12 @@ def test_a_cursor_is_good_only_for_the_query_that_gave_it(store):
 @pytest.mark.parametrize("name", ["", "x" * 3_000, "code#00000001", "é"], ids=["empty", "long", "key", "accent"])
 def test_a_name_that_nothing_can_have_finds_nothing(store, name):
     store.put_rows([row(store.open_round(draft()))])
-    assert store.rounds(name) == store.rounds("e", name) == store.journal(name, name) == []
+    assert (
+        store.rounds(ExecutionKey(None, name))
+        == store.rounds(RoundKey(None, "e", name))
+        == store.journal(RoundKey(None, name, name))
+        == []
+    )
     assert store.row(name) is None
     for field in ("execution_id", "stage", "sensor_id"):
         assert pages(partial(store.rows, replace(RunFilter(), **{field: name})), 5) == [[]]

@@ -17,10 +17,11 @@ from sensorgate.local.round import unopened
 from sensorgate.model import gate, ledger
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report, Round, report, stage_history
+from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request
 from sensorgate.model.verdict import Status
 from sensorgate.policy.types import Stage
-from sensorgate.steps.plan import check_order
+from sensorgate.steps.plan import check_order, key_of
 from sensorgate.steps.prepare import Options, Prepared, begin, prepare, stage_at_start
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock, state
@@ -70,10 +71,14 @@ def drive(
     return replace(last, notices=(*notices, *last.notices))
 
 
+def stage_key(options: Options) -> RoundKey:
+    return RoundKey(None, options.execution or "", options.stage)
+
+
 def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
     """Pin the base unless the stage has begun. Gives the reason if there can be no pin."""
-    execution = options.execution or ""
-    if Pins(state.home(), execution).of(options.stage) or store.rounds(execution, options.stage):
+    key = stage_key(options)
+    if Pins(state.home(), key.execution).of(key.stage) or store.rounds(key):
         return ()
     begun = begin(store, options, state.home())
     return () if begun.pinned else begun.notices
@@ -81,7 +86,7 @@ def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
 
 def known_claims(store: Store, options: Options, claims: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     """The claims that name a finding of the stage, and the rest. A model's slip must not cost it the round."""
-    known = ledger.fold(store.journal(options.execution or "", options.stage)) if claims else {}
+    known = ledger.fold(store.journal(stage_key(options))) if claims else {}
     return tuple(claim for claim in claims if claim in known), [claim for claim in claims if claim not in known]
 
 
@@ -90,13 +95,13 @@ def _admit(store: Store, options: Options, stage: Stage) -> None:
     if stage.max_rounds != 0:
         producer.require(stage)
     request = Request(round_id="", execution_id=options.execution or "", named=True, stage=stage)
-    check_order(request, store.rounds(request.execution_id))
+    check_order(request, store.rounds(key_of(request).whole))
 
 
 def _needs_work(store: Store, prepared: Prepared) -> bool:
     """Not if no round is left to check the work, nor if all that is owed is another look at this tree."""
     request, tree_digest = prepared.request, prepared.tree.state.tree_digest
-    journal = store.journal(request.execution_id, request.stage.name)
+    journal = store.journal(key_of(request))
     upcoming = Round(
         round_id=request.round_id,
         execution_id=request.execution_id,
@@ -106,15 +111,15 @@ def _needs_work(store: Store, prepared: Prepared) -> bool:
         rules=gate.Rules(max_rounds=request.stage.max_rounds),
         journal_length=len(journal),
     )
-    where = stage_history(upcoming, store.rounds(request.execution_id, request.stage.name), journal)
+    where = stage_history(upcoming, store.rounds(key_of(request)), journal)
     owed = any(last.gate == gate.CONFIRMATION_OWED and last.tree_digest == tree_digest for last in where.past[-1:])
     return where.rounds_left != 0 and not owed
 
 
 def _produce(store: Store, prepared: Prepared, stage: Stage, seconds: float) -> Produced:
     request, tree = prepared.request, prepared.tree
-    rounds = store.rounds(request.execution_id, stage.name)
-    findings = ledger.fold(store.journal(request.execution_id, stage.name)).values()
+    rounds = store.rounds(key_of(request))
+    findings = ledger.fold(store.journal(key_of(request))).values()
     open_ = sorted((f for f in findings if f.status in (Status.OPEN, Status.CLAIMED)), key=lambda f: not f.gating)
     idle = [row.sensor_id for last in rounds[-1:] for row in store.round_rows(last) if row.held and row.idle]
     with TemporaryDirectory(dir=state.make_folder(state.home() / "producers"), ignore_cleanup_errors=True) as name:

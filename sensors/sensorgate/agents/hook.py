@@ -9,13 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorgate.agents.claims import claimed
-from sensorgate.agents.drive import Play, known_claims, pin_at_start
+from sensorgate.agents.drive import Play, known_claims, pin_at_start, stage_key
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import NAME_PATTERN
 from sensorgate.basics.serialization import Value, digest
 from sensorgate.execution.process import LINEAGE
 from sensorgate.model.gate import UNCAPPED_ROUNDS, Action
 from sensorgate.model.round import Report, Round
+from sensorgate.model.round_key import RoundKey
 from sensorgate.policy.types import POLICY_FILE
 from sensorgate.steps.prepare import Options, prepare
 from sensorgate.store.protocol import Store
@@ -85,7 +86,7 @@ def _in_session(store: Store, event: AgentEvent, options: Options) -> Options:
 
 def _settled(store: Store, options: Options) -> bool:
     """A new base would forgive what has not advanced, and would trust a gate that the agent has edited."""
-    if not any(_action(last) is Action.ADVANCE for last in store.rounds(options.execution or "", options.stage)[-1:]):
+    if not any(_action(last) is Action.ADVANCE for last in store.rounds(stage_key(options))[-1:]):
         return False
     prepared = prepare(options, state.home(), pin=False)
     named = (path for sensor in prepared.policy.sensors.values() for path in (sensor.script, sensor.manifest))
@@ -98,7 +99,7 @@ def _stop(store: Store, event: AgentEvent, options: Options, play: Play) -> Hook
     report = play(replace(options, addressed=claims))
     if report.gate is None or report.gate.action is not Action.FIX:
         return HookAnswer(report)
-    rounds = store.rounds(report.execution_id, report.stage)[::-1]
+    rounds = store.rounds(RoundKey.of(report))[::-1]
     in_a_row = len(list(takewhile(lambda round_: _action(round_) is Action.FIX, rounds)))
     if rounds[0].rules.max_rounds is None and in_a_row and in_a_row % UNCAPPED_ROUNDS == 0:
         return HookAnswer(report, notices=(f"findings remain after {in_a_row} rounds, so the agent may stop",))

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from aws_lambda_powertools.event_handler import Response
 
 from sensorgate.basics.errors import NotFoundError
+from sensorgate.model.round_key import RoundKey
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.render.html.media import DOWNLOAD, SVG, media_type
 from sensorgate.store import keys
@@ -24,7 +25,7 @@ def respond(store: Store, row: SensorRun, sha256: str, sign: Signer | None, rang
     file = next((file for file in row.evidence.proof if file.sha256 == sha256), None)
     if file is None:
         raise NotFoundError(f"sensor run {row.sensor_run_id} has no proof file with SHA-256 {sha256}")
-    key, kind = keys.proof(row.execution_id, sha256), media_type(file.name)
+    key, kind = keys.proof(RoundKey.of(row), sha256), media_type(file.name)
     how = "attachment" if kind in (DOWNLOAD, SVG) else "inline"
     disposition = f"{how}; filename*=UTF-8''{quote(PurePosixPath(file.name).name, safe='')}"
     if sign:

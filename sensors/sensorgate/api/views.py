@@ -68,7 +68,7 @@ def stories(store: Store, execution_id: str) -> list[Story]:
 
 
 def _story(store: Store, rounds: list[Round]) -> Story:
-    journal = store.journal(rounds[0].execution_id, rounds[0].stage)
+    journal = store.journal(rounds[0].key)
     return Story(
         reports=[report(round_, store.round_rows(round_), journal) for round_ in rounds[-_ROUNDS_TOLD:]],
         ledger=list(fold(journal).values()),

@@ -12,6 +12,7 @@ from sensorgate.basics.text import mask, plain
 from sensorgate.delivery.destination import Destination
 from sensorgate.delivery.host import HostError, TakesUploads
 from sensorgate.delivery.retry import RetryBudget
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import Proof, SensorRun
 from sensorgate.store import keys
 from sensorgate.store.protocol import Store
@@ -39,7 +40,7 @@ class Uploads:
         patiently: RetryBudget,
     ) -> None:
         self._host, self._where, self._store = host, where, store
-        self._execution_id, self._secrets = execution_id, secrets
+        self._execution, self._secrets = ExecutionKey(None, execution_id), secrets
         self._links: dict[str, str | None] = {}
         self._patiently = patiently
         self.notices: list[str] = []
@@ -57,11 +58,11 @@ class Uploads:
 
     def _upload_once(self, file: Proof) -> None:
         receipt = digest(self._where.api_url, self._where.repository, file.sha256)
-        key = f"{keys.execution_prefix(self._execution_id)}/uploads/{receipt}.json"
+        key = f"{keys.execution_prefix(self._execution)}/uploads/{receipt}.json"
         if kept := self._store.blob(key):
             self._links[file.sha256] = from_json(kept, Upload).url
             return
-        content = self._store.blob(keys.proof(self._execution_id, file.sha256))
+        content = self._store.blob(keys.proof(self._execution, file.sha256))
         if content is None or self._holds_secret(content):
             why = "is no longer stored" if content is None else "holds a secret"
             self.notices.append(f"the proof {file.name} {why}, so it was not uploaded")

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from sensorgate.local import leases, log
 from sensorgate.model.jobs import Event
 from sensorgate.model.round import Round
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.steps import query
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
@@ -34,6 +35,7 @@ class Reader:
     def __init__(self, store: Store, execution_id: str, stage: str | None) -> None:
         self._store = store
         self._place = (execution_id, stage)
+        self._key = ExecutionKey(None, execution_id).narrowed(stage)
         self._bytes_read: Counter[str] = Counter()
         self._lines_read: Counter[str] = Counter()
         self._ended: set[str] = set()
@@ -49,7 +51,7 @@ class Reader:
     def follow(self) -> Iterator[list[Line]]:
         pause = _LOCAL_POLL_SECONDS if isinstance(self._store, LocalStore) else _STACK_POLL_SECONDS
         patience = time.monotonic() + GRACE_SECONDS
-        while not self._store.rounds(*self._place) and time.monotonic() < patience:
+        while not self._store.rounds(self._key) and time.monotonic() < patience:
             time.sleep(pause)
         while True:
             lines, ended = self.read()

@@ -16,6 +16,7 @@ from sensorgate.execution.stray_files import Rescue
 from sensorgate.local import leases, recovery
 from sensorgate.local.round_files import UNRESCUED, rescued_root
 from sensorgate.model.round import Round
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.store import keys, retention
 from sensorgate.store.local import LocalStore
 from sensorgate.system import clock
@@ -66,6 +67,7 @@ class _Sweeper:
         self._cutoff = time.time() - seconds
         self._cutoff_stamp = clock.now(-seconds)
         self._closed: set[str] = set()
+        self._expired: list[ExecutionKey] = []
         self._just_rescued: set[str] = set()
 
     def crashed_runs(self) -> None:
@@ -81,14 +83,14 @@ class _Sweeper:
                     self._finish(round_, Rescue())
 
     def executions(self) -> None:
-        for execution_id in retention.execution_ids(self._store):
-            with self._attempt(execution_id):
-                self._expire(execution_id)
+        for key in retention.executions(self._store):
+            with self._attempt(key.execution):
+                self._expire(key)
         # What is left of an execution with no round here: one that was only begun, or that ran on a stack.
         with self._store.transaction():
-            stored = [*retention.execution_ids(self._store), *self.swept.executions]
-            owned = {folder for execution_id in stored for folder in self._folders_of(execution_id)}
-            for example in self._folders_of(""):
+            stored = [*retention.executions(self._store), *self._expired]
+            owned = {folder for key in stored for folder in self._folders_of(key)}
+            for example in self._folders_of(ExecutionKey(None, "")):
                 self._remove_unused([place for place in self._inside(example.parent) if place not in owned])
 
     def folders(self) -> None:
@@ -125,26 +127,27 @@ class _Sweeper:
             self._closed.add(round_.round_id)
             self.swept.closed_rounds.append(ClosedRound(round_.execution_id, round_.stage, round_.number))
 
-    def _expire(self, execution_id: str) -> None:
-        blobs, pins = self._folders_of(execution_id)
+    def _expire(self, key: ExecutionKey) -> None:
+        blobs, pins = self._folders_of(key)
         with self._store.transaction():
-            rounds = [round_.as_of(clock.now()) for round_ in self._store.rounds(execution_id)]
+            rounds = [round_.as_of(clock.now()) for round_ in self._store.rounds(key)]
             if any(round_.finished_at is None or round_.finished_at >= self._cutoff_stamp for round_ in rounds):
                 return
-            decided = max(retention.journal_times(self._store, execution_id), default="")
+            decided = max(retention.journal_times(self._store, key), default="")
             if decided >= self._cutoff_stamp or _usage(pins)[0] >= self._cutoff or any(map(self._runs, rounds)):
                 return
             if self._acts:
-                retention.delete_execution(self._store, execution_id)
-        self.swept.executions.append(execution_id)
+                retention.delete_execution(self._store, key)
+        self._expired.append(key)
+        self.swept.executions.append(key.execution)
         # The rows go first, so that none points at a missing blob. No round can open while the files go.
         with self._store.transaction():
-            if not (self._acts and self._store.rounds(execution_id)):
+            if not (self._acts and self._store.rounds(key)):
                 self._remove(blobs)
                 self._remove(pins)
 
-    def _folders_of(self, execution_id: str) -> tuple[Path, Path]:
-        return self._store.blob_path(keys.execution_prefix(execution_id)), Pins(self._home, execution_id).folder
+    def _folders_of(self, key: ExecutionKey) -> tuple[Path, Path]:
+        return self._store.blob_path(keys.execution_prefix(key)), Pins(self._home, key.execution).folder
 
     def _runs(self, round_: Round) -> bool:
         return self._in_use(leases.scratch_root(self._home) / round_.round_id)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import Value
 from sensorgate.model.gate import ENGINE_FAILED, Gate, PastRound, Rules, StageHistory
 from sensorgate.model.ledger import JournalEntry
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Result
@@ -61,6 +62,10 @@ class Round(Value, frozen=True, kw_only=True):
     sequence: int = 0
     gating: int = 0
 
+    @property
+    def key(self) -> RoundKey:
+        return RoundKey.of(self)
+
     def as_of(self, now: str) -> "Round":
         """The round as it reads at that time: one that outlived its deadline has failed."""
         if self.gate is None and now > self.deadline:
@@ -76,6 +81,10 @@ class Execution(Value, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     execution_id: str
     started_at: str
+
+    @property
+    def key(self) -> ExecutionKey:
+        return ExecutionKey(None, self.execution_id)
 
 
 class Report(Value, frozen=True, kw_only=True):

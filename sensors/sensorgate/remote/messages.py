@@ -12,6 +12,7 @@ from sensorgate.basics.names import NAME_PATTERN
 from sensorgate.basics.serialization import Value, digest
 from sensorgate.basics.text import clean, head
 from sensorgate.model.round import Report, Round
+from sensorgate.model.round_key import RoundKey
 from sensorgate.model.sensor_run import RunSummary
 from sensorgate.model.tree_state import Request
 from sensorgate.results import size_limits
@@ -70,7 +71,7 @@ class Submission(Value, frozen=True, kw_only=True):
         )
 
     def stored(self, store: Store) -> Round | None:
-        rounds = store.rounds(self.execution_id, self.stage)
+        rounds = store.rounds(RoundKey.of(self))
         return next((round_ for round_ in rounds if round_.round_id == self.round_id), None)
 
     def unplanned(self) -> Round:

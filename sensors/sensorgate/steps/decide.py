@@ -24,8 +24,8 @@ def decide(store: Store, opened: Round, notices: Sequence[str] = ()) -> Report:
     """Deciding a round again changes nothing and gives the same answer. `notices` are added to the round's."""
     for _ in range(_ATTEMPTS):
         # The journal is read first: if it grows before the close, the close fails and all is read afresh.
-        journal = store.journal(opened.execution_id, opened.stage)
-        rounds = store.rounds(opened.execution_id, opened.stage)
+        journal = store.journal(opened.key)
+        rounds = store.rounds(opened.key)
         round_ = _find(rounds, opened)
         rows = store.round_rows(round_)
         if round_.gate is not None:
@@ -40,7 +40,7 @@ def decide(store: Store, opened: Round, notices: Sequence[str] = ()) -> Report:
 def abandon(store: Store, opened: Round, cause: str) -> Report:
     """Close a round that the engine could not finish. One that is already closed keeps its gate."""
     store.close_round(opened.failed(head(clean(cause), 2_000), clock.now()), None)
-    return query.round_report(store, _find(store.rounds(opened.execution_id, opened.stage), opened))
+    return query.round_report(store, _find(store.rounds(opened.key), opened))
 
 
 def _find(rounds: Sequence[Round], opened: Round) -> Round:

@@ -14,6 +14,7 @@ from sensorgate.model import gate, ledger, scope
 from sensorgate.model.jobs import Job, SensorPlan, comparable
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Changes, Round, stage_history
+from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request, TreeState
 from sensorgate.policy.types import Sensor
 from sensorgate.store.protocol import Store
@@ -43,9 +44,10 @@ def plan(
     `longest` bounds the round's deadline, in seconds. With no `toolchain`, nothing is cached.
     """
     stage = request.stage
-    rounds = store.rounds(request.execution_id)
+    key = key_of(request)
+    rounds = store.rounds(key.whole)
     own = [other for other in rounds if other.stage == stage.name]
-    journal = store.journal(request.execution_id, stage.name)
+    journal = store.journal(key)
     stored = next((other for other in own if other.round_id == request.round_id), None)
     if stored:
         journal = journal[: stored.journal_length]
@@ -61,6 +63,10 @@ def plan(
         runs = gate.before_running(stage_history(draft, own, journal)) is None
         stored = store.open_round(replace(draft, sensors=tuple(s.id for s in stage.sensors)) if runs else draft)
     return Plan(stored, sensors if stored.sensors and stored.gate is None else ())
+
+
+def key_of(request: Request) -> RoundKey:
+    return RoundKey(None, request.execution_id, request.stage.name)
 
 
 def sensor_plans(request: Request, state: TreeState, journal: Sequence[JournalEntry] = ()) -> tuple[SensorPlan, ...]:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from sensorgate.basics.errors import EngineError, NotFoundError
 from sensorgate.basics.serialization import from_json
 from sensorgate.model.round import Report, Round, report
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
@@ -13,7 +14,7 @@ from sensorgate.system import clock
 def rounds(store: Store, execution_id: str, stage: str | None = None) -> list[Round]:
     """By stage, then by number, as they read now. Never empty."""
     now = clock.now()
-    found = [round_.as_of(now) for round_ in store.rounds(execution_id, stage)]
+    found = [round_.as_of(now) for round_ in store.rounds(ExecutionKey(None, execution_id).narrowed(stage))]
     if not found:
         which = f"stage {stage!r} of execution" if stage else "execution"
         raise NotFoundError(f"no round is stored for {which} {execution_id!r}")
@@ -21,7 +22,7 @@ def rounds(store: Store, execution_id: str, stage: str | None = None) -> list[Ro
 
 
 def round_report(store: Store, round_: Round) -> Report:
-    journal = store.journal(round_.execution_id, round_.stage) if round_.journal_length else []
+    journal = store.journal(round_.key) if round_.journal_length else []
     return report(round_.as_of(clock.now()), store.round_rows(round_), journal)
 
 

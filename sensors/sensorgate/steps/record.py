@@ -24,15 +24,15 @@ def record(
     read_proof: Callable[[str], bytes],
 ) -> SensorRun:
     """`read_proof` gives a proof file by its SHA-256. A row is written last, so all that it points to exists."""
-    journal = store.journal(round_.execution_id, round_.stage)[: round_.journal_length] if round_.journal_length else []
+    journal = store.journal(round_.key)[: round_.journal_length] if round_.journal_length else []
     net_plan, net_outcomes = new_only.drop_preexisting(plan, outcomes) if plan.sensor.new_only else (plan, outcomes)
     row, full_detail = build_row(round_, net_plan, net_outcomes, journal, clock.now())
     for file in row.evidence.proof:
-        store.put_blob(keys.proof(round_.execution_id, file.sha256), read_proof(file.sha256))
+        store.put_blob(keys.proof(round_.key, file.sha256), read_proof(file.sha256))
     if full_detail != FullDetail(detail=row.detail):
         content = to_json(full_detail)
-        row = replace(row, blob=keys.full_detail(round_.execution_id, content))
-        store.put_blob(keys.full_detail(round_.execution_id, content), content)
+        row = replace(row, blob=keys.full_detail(round_.key, content))
+        store.put_blob(keys.full_detail(round_.key, content), content)
     store.put_rows([row])
     keep(store, plan, outcomes)
     return row

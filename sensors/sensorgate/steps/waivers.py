@@ -10,6 +10,7 @@ from sensorgate.basics.text import head, mask
 from sensorgate.model import ledger
 from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, LedgerFinding
 from sensorgate.model.round import Disclosure
+from sensorgate.model.round_key import RoundKey
 from sensorgate.model.verdict import DECIDED, Status
 from sensorgate.steps import query
 from sensorgate.store.protocol import Store
@@ -27,9 +28,7 @@ _ATTEMPTS = 100
 def findings(store: Store, execution_id: str, stage: str | None = None) -> list[LedgerFinding]:
     """Newest first, by when each was first raised. Those of one round keep the order in which it listed them."""
     found = [
-        finding
-        for name in _stages(store, execution_id, stage)
-        for finding in ledger.fold(store.journal(execution_id, name)).values()
+        finding for key in _stages(store, execution_id, stage) for finding in ledger.fold(store.journal(key)).values()
     ]
     return sorted(found, key=lambda f: (f.history[0].timestamp, f.history[0].round or 0), reverse=True)
 
@@ -82,9 +81,9 @@ def authorize(store: Store, execution_id: str, stage: str, actor: str, reason: s
     return Disclosure(kind="authorized", actor=actor, reason=reason, timestamp=entry.timestamp)
 
 
-def _stages(store: Store, execution_id: str, stage: str | None) -> list[str]:
+def _stages(store: Store, execution_id: str, stage: str | None) -> list[RoundKey]:
     rounds = query.rounds(store, checked("execution", execution_id), None if stage is None else checked("stage", stage))
-    return list(dict.fromkeys(round_.stage for round_ in rounds))
+    return list(dict.fromkeys(round_.key for round_ in rounds))
 
 
 def _stated(name: str, text: str, limit: int) -> str:
@@ -102,7 +101,7 @@ def _act(execution_id: str, stage: str, actor: str) -> JournalEntry:
 def _append(store: Store, draft: JournalEntry, check: Callable[[Sequence[JournalEntry]], None]) -> list[JournalEntry]:
     """The journal with the entry at its end. `check` has seen everything that comes before the entry."""
     for _ in range(_ATTEMPTS):
-        journal = store.journal(draft.execution_id, draft.stage)
+        journal = store.journal(RoundKey.of(draft))
         check(journal)
         entry = replace(draft, sequence=len(journal) + 1, timestamp=clock.now())
         if store.append(entry):

@@ -4,23 +4,24 @@ import hashlib
 
 from sensorgate.basics.serialization import digest
 from sensorgate.model.round import Round
+from sensorgate.model.round_key import ExecutionKey
 
 
-def execution_prefix(execution_id: str) -> str:
-    return f"executions/{digest(execution_id)[:32]}"
+def execution_prefix(key: ExecutionKey) -> str:
+    return f"executions/{digest(key.stored_id)[:32]}"
 
 
-def full_detail(execution_id: str, content: bytes) -> str:
+def full_detail(key: ExecutionKey, content: bytes) -> str:
     """Named by content, so that a step delivered twice cannot change what a stored row points to."""
-    return f"{execution_prefix(execution_id)}/annexes/{hashlib.sha256(content).hexdigest()}.json"
+    return f"{execution_prefix(key)}/annexes/{hashlib.sha256(content).hexdigest()}.json"
 
 
-def proof(execution_id: str, sha256: str) -> str:
-    return f"{execution_prefix(execution_id)}/proof/{bytes.fromhex(sha256).hex()}"
+def proof(key: ExecutionKey, sha256: str) -> str:
+    return f"{execution_prefix(key)}/proof/{bytes.fromhex(sha256).hex()}"
 
 
 def round_prefix(round_: Round) -> str:
-    return f"{execution_prefix(round_.execution_id)}/rounds/{digest(round_.round_id)[:32]}"
+    return f"{execution_prefix(round_.key)}/rounds/{digest(round_.round_id)[:32]}"
 
 
 def log(round_: Round) -> str:

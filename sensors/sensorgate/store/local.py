@@ -13,6 +13,7 @@ from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Page, from_json, to_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.store import cursor as cursors
 from sensorgate.store.sqlite import connect
@@ -36,7 +37,7 @@ class LocalStore:
         with self.transaction() as db:
             if stored := self._all(Round, "SELECT body FROM rounds WHERE round_id = ?", draft.round_id):
                 return stored[0]
-            place = (draft.execution_id, draft.stage)
+            place = (draft.key.stored_id, draft.stage)
             (last,) = db.execute(
                 "SELECT max(number) FROM rounds WHERE execution_id = ? AND stage = ?", place
             ).fetchone()
@@ -60,30 +61,35 @@ class LocalStore:
             )
             return True
 
-    def rounds(self, execution_id: str, stage: str | None = None) -> list[Round]:
+    def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
+        if isinstance(key, str):
+            key = ExecutionKey(None, key).narrowed(stage)
         query = "SELECT body FROM rounds WHERE execution_id = ? AND stage = coalesce(?, stage) ORDER BY stage, number"
-        return self._all(Round, query, execution_id, stage)
+        return self._all(Round, query, key.stored_id, key.stage if isinstance(key, RoundKey) else None)
 
     def executions(self, limit: int, cursor: str | None) -> Page[Execution]:
         return self._page(Execution, "executions", {}, limit, cursor)
 
     def append(self, entry: JournalEntry) -> bool:
-        values = (entry.execution_id, entry.stage, entry.sequence, to_json(entry))
+        values = (RoundKey.of(entry).stored_id, entry.stage, entry.sequence, to_json(entry))
         with self.transaction() as db:
             return db.execute("INSERT OR IGNORE INTO journal VALUES (?, ?, ?, ?)", values).rowcount == 1
 
-    def journal(self, execution_id: str, stage: str) -> list[JournalEntry]:
+    def journal(self, key: RoundKey) -> list[JournalEntry]:
         query = "SELECT body FROM journal WHERE execution_id = ? AND stage = ? ORDER BY sequence"
-        return self._all(JournalEntry, query, execution_id, stage)
+        return self._all(JournalEntry, query, key.stored_id, key.stage)
 
     def put_rows(self, rows: Sequence[SensorRun]) -> None:
-        values = ((r.sensor_run_id, r.execution_id, r.stage, r.round, r.sensor_id, r.result, to_json(r)) for r in rows)
+        values = (
+            (r.sensor_run_id, RoundKey.of(r).stored_id, r.stage, r.round, r.sensor_id, r.result, to_json(r))
+            for r in rows
+        )
         with self.transaction() as db:
             db.executemany("INSERT OR IGNORE INTO sensor_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def round_rows(self, round_: Round) -> list[SensorRun]:
         query = "SELECT body FROM sensor_runs WHERE execution_id = ? AND stage = ? AND round = ?"
-        return self._all(SensorRun, query, round_.execution_id, round_.stage, round_.number)
+        return self._all(SensorRun, query, round_.key.stored_id, round_.stage, round_.number)
 
     def row(self, sensor_run_id: str) -> SensorRun | None:
         found = self._all(SensorRun, "SELECT body FROM sensor_runs WHERE sensor_run_id = ?", sensor_run_id)

@@ -6,6 +6,7 @@ from typing import Protocol
 from sensorgate.basics.serialization import Page
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
 
 DEFAULT_LIMIT = 50
@@ -24,15 +25,15 @@ class Store(Protocol):
         False if the round is no longer pending, or the entry's sequence number is taken.
         """
 
-    def rounds(self, execution_id: str, stage: str | None = None) -> list[Round]:
-        """By stage, then by number, with every write so far."""
+    def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
+        """Those of one stage, given a `RoundKey`. By stage, then by number, with every write so far."""
 
     def executions(self, limit: int, cursor: str | None) -> Page[Execution]: ...
 
     def append(self, entry: JournalEntry) -> bool:
         """False if the entry's sequence number is taken."""
 
-    def journal(self, execution_id: str, stage: str) -> list[JournalEntry]:
+    def journal(self, key: RoundKey) -> list[JournalEntry]:
         """In sequence, with every write so far."""
 
     def put_rows(self, rows: Sequence[SensorRun]) -> None: ...

@@ -2,15 +2,17 @@
 
 from sensorgate.basics.serialization import from_json
 from sensorgate.model.ledger import JournalEntry
-from sensorgate.model.round import Round
+from sensorgate.model.round import Execution, Round
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.store.local import LocalStore
 
 _TABLES = ("sensor_runs", "journal", "rounds", "executions")
 
 
-def execution_ids(store: LocalStore) -> list[str]:
+def executions(store: LocalStore) -> list[ExecutionKey]:
     with store.transaction() as db:
-        return [found for (found,) in db.execute("SELECT execution_id FROM executions ORDER BY position")]
+        bodies = db.execute("SELECT body FROM executions ORDER BY position")
+        return [from_json(body, Execution).key for (body,) in bodies]
 
 
 def pending_rounds(store: LocalStore) -> list[Round]:
@@ -24,14 +26,14 @@ def round_by_id(store: LocalStore, round_id: str) -> Round | None:
     return from_json(found[0], Round) if found else None
 
 
-def journal_times(store: LocalStore, execution_id: str) -> list[str]:
+def journal_times(store: LocalStore, key: ExecutionKey) -> list[str]:
     with store.transaction() as db:
-        bodies = db.execute("SELECT body FROM journal WHERE execution_id = ?", (execution_id,))
+        bodies = db.execute("SELECT body FROM journal WHERE execution_id = ?", (key.stored_id,))
         return [from_json(body, JournalEntry).timestamp for (body,) in bodies]
 
 
-def delete_execution(store: LocalStore, execution_id: str) -> None:
+def delete_execution(store: LocalStore, key: ExecutionKey) -> None:
     """Its rows, journals and rounds go together or not at all."""
     with store.transaction() as db:
         for table in _TABLES:
-            db.execute(f"DELETE FROM {table} WHERE execution_id = ?", (execution_id,))
+            db.execute(f"DELETE FROM {table} WHERE execution_id = ?", (key.stored_id,))

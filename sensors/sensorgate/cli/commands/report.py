@@ -7,6 +7,7 @@ from sensorgate.api import views
 from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import Page, to_json
 from sensorgate.cli import arguments, output
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.steps import query
 from sensorgate.store import keys
 from sensorgate.store.factory import open_store
@@ -30,7 +31,9 @@ def _document(store: Store, execution_id: str, format_: str) -> bytes:
         from sensorgate.render.html import report
 
         stories = views.stories(store, execution_id)
-        return report.render(stories, lambda sha256: store.blob(keys.proof(execution_id, sha256))).encode()
+        return report.render(
+            stories, lambda sha256: store.blob(keys.proof(ExecutionKey(None, execution_id), sha256))
+        ).encode()
     latest = [query.round_report(store, rounds[-1]) for rounds in views.stages(store, execution_id)]
     if format_ == "markdown":
         from sensorgate.render import markdown

@@ -6,6 +6,7 @@ import zlib
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.model.ledger import JournalEntry
+from sensorgate.model.round_key import RoundKey
 from sensorgate.store.aws.table import CONTENT_BYTES, DynamoTable, Item, key
 
 
@@ -16,7 +17,7 @@ def prepare(table: DynamoTable, entry: JournalEntry) -> Item:
     has touched nothing of the winner's.
     """
     content = zlib.compress(to_json(entry))
-    head = table.new(key("journal", entry.execution_id, entry.stage), key("entry", entry.sequence))
+    head = table.new(_partition(RoundKey.of(entry)), key("entry", entry.sequence))
     if len(content) <= CONTENT_BYTES:
         head.content = content
         return head
@@ -26,13 +27,18 @@ def prepare(table: DynamoTable, entry: JournalEntry) -> Item:
     return head
 
 
-def read(table: DynamoTable, execution_id: str, stage: str) -> list[JournalEntry]:
-    entries = [_entry(table, head) for head in table.under(key("journal", execution_id, stage), "entry#")]
+def read(table: DynamoTable, place: RoundKey) -> list[JournalEntry]:
+    entries = [_entry(table, head) for head in table.under(_partition(place), "entry#")]
     if entries and entries[-1].sequence != len(entries):
         raise EngineError(
-            f"the early rounds of stage {stage!r} in execution {execution_id!r} have expired; use a new execution id"
+            f"the early rounds of stage {place.stage!r} in execution {place.execution!r} have expired; "
+            "use a new execution id"
         )
     return entries
+
+
+def _partition(place: RoundKey) -> str:
+    return key("journal", place.stored_id, place.stage)
 
 
 def _entry(table: DynamoTable, head: Item) -> JournalEntry:

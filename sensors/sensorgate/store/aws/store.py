@@ -14,6 +14,7 @@ from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Page, from_json, to_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.store.aws import cache, journal, listing
 from sensorgate.store.aws.failures import translated
@@ -35,12 +36,12 @@ class AwsStore:
         self._table = DynamoTable(table_name, retention_days)
 
     def open_round(self, draft: Round) -> Round:
-        table, partition = self._table, key("execution", draft.execution_id)
+        table, partition = self._table, _partition(draft.key)
         with self._using_table():
             for _ in range(_OPEN_ATTEMPTS):
                 if claim := table.get(key("round", draft.round_id), "claim"):
                     return self._claimed(claim)
-                last = table.last(partition, key("round", draft.stage) + "#")
+                last = table.last(partition, _rounds_prefix(draft.key))
                 opened = replace(draft, number=from_json(last.body, Round).number + 1 if last else 1)
                 item = self._round_item(opened, pending=opened.round_id)
                 claim = table.new(key("round", draft.round_id), "claim", target=f"{item.pk} {item.sk}")
@@ -53,10 +54,11 @@ class AwsStore:
             appended = [(journal.prepare(self._table, entry), vacant())] if entry else []
             return self._table.commit((self._round_item(closed), Item.pending == closed.round_id), *appended)
 
-    def rounds(self, execution_id: str, stage: str | None = None) -> list[Round]:
-        prefix = ("round" if stage is None else key("round", stage)) + "#"
+    def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
+        if isinstance(key, str):
+            key = ExecutionKey(None, key).narrowed(stage)
         with self._using_table():
-            return [from_json(item.body, Round) for item in self._table.under(key("execution", execution_id), prefix)]
+            return [from_json(item.body, Round) for item in self._table.under(_partition(key), _rounds_prefix(key))]
 
     def executions(self, limit: int, cursor: str | None) -> Page[Execution]:
         with self._using_table():
@@ -67,9 +69,9 @@ class AwsStore:
         with self._using_table():
             return self._table.commit((journal.prepare(self._table, entry), vacant()))
 
-    def journal(self, execution_id: str, stage: str) -> list[JournalEntry]:
+    def journal(self, key: RoundKey) -> list[JournalEntry]:
         with self._using_table():
-            return journal.read(self._table, execution_id, stage)
+            return journal.read(self._table, key)
 
     def put_rows(self, rows: Sequence[SensorRun]) -> None:
         with self._using_table():
@@ -77,7 +79,7 @@ class AwsStore:
                 body = to_json(row)
                 item = self._table.new(key("run", row.sensor_run_id), "row", body=body.decode())
                 pointer = self._table.new(
-                    key("execution", row.execution_id),
+                    _partition(RoundKey.of(row)),
                     key("run", row.stage, row.round, row.sensor_run_id),
                     target=item.pk,
                     size=len(body),
@@ -93,7 +95,7 @@ class AwsStore:
     def round_rows(self, round_: Round) -> list[SensorRun]:
         prefix = key("run", round_.stage, round_.number) + "#"
         with self._using_table():
-            return self._rows(self._table.under(key("execution", round_.execution_id), prefix))
+            return self._rows(self._table.under(_partition(round_.key), prefix))
 
     def row(self, sensor_run_id: str) -> SensorRun | None:
         with self._using_table():
@@ -140,7 +142,7 @@ class AwsStore:
         return translated(f"use the table {self.table_name}")
 
     def _round_item(self, round_: Round, pending: str | None = None) -> Item:
-        place = key("execution", round_.execution_id), key("round", round_.stage, round_.number)
+        place = _partition(round_.key), key("round", round_.stage, round_.number)
         return self._table.new(*place, body=to_json(round_).decode(), pending=pending)
 
     def _claimed(self, claim: Item) -> Round:
@@ -150,7 +152,7 @@ class AwsStore:
 
     def _execution_write(self, draft: Round) -> tuple[Item, Condition]:
         """The execution keeps its first round's start, and expires with its latest."""
-        place = key("start", draft.execution_id), "execution"
+        place = key("start", draft.key.stored_id), "execution"
         if stored := self._table.get(*place):
             return self._table.new(*place, body=stored.body, feed=stored.feed, at=stored.at), Item.at == stored.at
         body = to_json(Execution(execution_id=draft.execution_id, started_at=draft.started_at)).decode()
@@ -161,3 +163,11 @@ class AwsStore:
         targets = [pointer.target for pointer in pointers]
         found = {item.pk: item for item in self._table.get_many((target, "row") for target in targets)}
         return [from_json(found[target].body, SensorRun) for target in targets if target in found]
+
+
+def _partition(place: ExecutionKey) -> str:
+    return key("execution", place.stored_id)
+
+
+def _rounds_prefix(place: ExecutionKey) -> str:
+    return (key("round", place.stage) if isinstance(place, RoundKey) else "round") + "#"
