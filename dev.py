@@ -6,6 +6,7 @@ python3 dev.py bench [ARGS]   the benchmark
 python3 dev.py setup          only set up .venv
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+NPM_TOOLS = ROOT / "tests/tools"
 # With no bytecode, each pytest that the tests start would compile its plugins anew.
 _NOT_PASSED = ("VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
 
@@ -42,6 +44,29 @@ def find_uv() -> str:
     return str(tools / "bin/uv")
 
 
+def npm_tools_are_current(folder: Path) -> bool:
+    """Whether npm's record of what it installed agrees with the lock file."""
+    record = folder / "node_modules/.package-lock.json"
+    if not record.exists():
+        return False
+    locked = json.loads((folder / "package-lock.json").read_bytes())["packages"]
+    installed = json.loads(record.read_bytes())["packages"]
+    # The entry with no path is the project itself. An optional package may be for another platform.
+    expected = {path: it for path, it in locked.items() if path and (path in installed or not it.get("optional"))}
+    return _versions(expected) == _versions(installed)
+
+
+def _versions(packages: dict[str, dict[str, object]]) -> dict[str, object]:
+    return {path: package.get("version") for path, package in packages.items()}
+
+
+def install_npm_tools() -> None:
+    if not shutil.which("npm"):
+        print("npm is not installed, so the tests of the JavaScript tools will be skipped", file=sys.stderr)
+    elif not npm_tools_are_current(NPM_TOOLS):
+        run(["npm", "ci", "--prefix", str(NPM_TOOLS), "--no-audit", "--no-fund"])
+
+
 def run(command: list[str]) -> None:
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_PASSED}
     if code := subprocess.call(command, cwd=ROOT, env=environment):
@@ -52,6 +77,8 @@ def main() -> None:
     chosen = commands(sys.argv[1] if len(sys.argv) > 1 else "", sys.argv[2:])
     uv = find_uv()
     run([uv, "sync", "--quiet", "--locked", "--compile-bytecode"])
+    if sys.argv[1] == "check":
+        install_npm_tools()
     for command in chosen:
         run([uv, "run", "--no-sync", *command])
 

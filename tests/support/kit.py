@@ -148,7 +148,12 @@ class Workspace:
     def spawn(self, *args, at=".", env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         command = [sys.executable, "-m", "sensorgate", *map(str, args)]
-        return subprocess.Popen(command, cwd=self.root / at, env=os.environ | (env or {}), text=True, **options)
+        # A shell starts a background job with SIGINT ignored. A child inherits that, but never a handler.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return subprocess.Popen(command, cwd=self.root / at, env=os.environ | (env or {}), text=True, **options)
+        finally:
+            signal.signal(signal.SIGINT, inherited)
 
     def run(self, *args, **options):
         return self.cli("run", "--format", "json", *args, **options)
