@@ -162,6 +162,8 @@ def test_noise_is_never_a_report(noise):
 def test_a_real_pytest_failure_keeps_its_id_as_its_lines_move(ws):
     flags = ["-p", "no:cacheprovider", "--junitxml={report}"]
     env = {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    # As it ends, pytest deletes the folders of its older runs. In the shared place those are whole suites'.
+    env["PYTEST_DEBUG_TEMPROOT"] = str(ws.outside)
     ws.table("sensors.s", command=[sys.executable, "-m", "pytest", *flags], verdict="junit", env=env)
     source = "def test_ok(): pass\ndef test_no(tmp_path):\n    assert object() is None, tmp_path\n"
     ws.branch_off()
