@@ -7,15 +7,14 @@ import random
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import Request
 
 import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.dynamodb.models import dynamodb_backends
+from urllib3 import HTTPConnectionPool, HTTPResponse, PoolManager
 
 from infra.emulator.functions import ServiceError
 from sensorgate.model.gate import ENGINE_FAILED
@@ -157,13 +156,10 @@ class Objects(dict):
             raise client.exceptions.NoSuchKey({}, operation)
         return {"Body": io.BytesIO(content), "ContentLength": len(content or b"")}
 
-    def for_url(self, operation, request):
-        content = self.answer(operation, urlsplit(request.full_url).path.split("/", 2)[2], request.data)
-        if content is None and operation == "GetObject":
-            raise HTTPError("", 404, "", {}, None)
-        reply = io.BytesIO(content)
-        reply.length = 0
-        return reply
+    def for_url(self, operation, url, body):
+        content = self.answer(operation, urlsplit(url).path.split("/", 2)[2], body)
+        status = 404 if content is None and operation == "GetObject" else 200
+        return HTTPResponse(io.BytesIO(content), status=status, preload_content=False)
 
     def damage(self, digest, how, part):
         key = snapshot.key(digest if part == "manifest" else json.loads(self[snapshot.key(digest)])["tree"])
@@ -180,15 +176,17 @@ def arm(patch, schedule, objects):
         throttled = ClientError({"Error": {"Code": "ThrottlingException", "Message": "slow down"}}, operation)
         return schedule.request(operation, lambda: send(client, operation, request), throttled)
 
-    def open_(request, timeout):
-        request = Request(request) if isinstance(request, str) else request
-        operation = f"{request.get_method().title()}Object"
-        return schedule.request(
-            operation, lambda: objects.for_url(operation, request), HTTPError("", 503, "", {}, None)
-        )
+    class Pool(HTTPConnectionPool):
+        """Below urllib3's retries, so that they are the real ones."""
 
+        def _make_request(self, connection, method, url, body=None, **_):
+            operation = f"{method.title()}Object"
+            return schedule.request(operation, lambda: objects.for_url(operation, url, body), ConnectionResetError())
+
+    pools = PoolManager()
+    pools.pool_classes_by_scheme = {"http": Pool, "https": Pool}
     patch.setattr(BaseClient, "_make_api_call", call)
-    patch.setattr(transfer, "urlopen", open_)
+    patch.setattr(transfer, "_POOL", pools)
     patch.setattr(schedule.stack.functions, "hook", schedule.invocation)
 
 

@@ -1,60 +1,70 @@
-"""Requests to signed URLs: the runner's only way to S3. No message here repeats a URL."""
+"""Requests to signed URLs: the runner's only way to S3. No message or log line here repeats a URL."""
 
+import logging
 import shutil
-import time
-from collections.abc import Callable
-from http.client import HTTPException
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from typing import BinaryIO
+
+from urllib3 import BaseHTTPResponse, PoolManager, Retry
+from urllib3.exceptions import HTTPError, MaxRetryError
 
 from sensorgate.basics.errors import EngineError
 
-T = TypeVar("T")
+_RETRY = Retry(total=3, backoff_factor=0.3, status_forcelist=range(500, 600), respect_retry_after_header=False)
+_POOL = PoolManager(timeout=20)
 
-_TIMEOUT_SECONDS = 20
-_PAUSES = (0.1, 0.5, 2.0)
+# urllib3 logs the URL of each request that it tries again, and a signed URL is a credential.
+for _name in ("urllib3.connectionpool", "urllib3.connection", "urllib3.util.retry"):
+    logging.getLogger(_name).addFilter(lambda record: "Signature=" not in record.getMessage())
 
 
 def download(url: str, file: Path) -> bool:
     """False if there is no such object."""
-
-    def attempt() -> bool:
-        try:
-            with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, file.open("wb") as stream:
-                shutil.copyfileobj(reply, stream)
-                if reply.length:
-                    raise ConnectionError("the download was cut short")
-        except HTTPError as error:
-            if error.code != 404:
-                raise
-            return False
-        return True
-
-    return _persisting("download from", attempt)
+    retry = _RETRY
+    with _translated("download from"):
+        while True:
+            with _send("GET", url, retry) as reply, file.open("wb") as stream:
+                if reply.status == 404:
+                    return False
+                _require_success(reply)
+                try:
+                    shutil.copyfileobj(reply, stream)
+                    return True
+                except HTTPError as error:
+                    # urllib3 cannot repeat a request whose body the caller streams.
+                    retry = (reply.retries or retry).increment("GET", error=error)
+            retry.sleep()
 
 
 def upload(url: str, file: Path) -> None:
-    def attempt() -> None:
+    with _translated("upload to"), file.open("rb") as stream:
         headers = {"Content-Length": str(file.stat().st_size), "Content-Type": "application/octet-stream"}
-        with file.open("rb") as stream:
-            urlopen(Request(url, stream, headers, method="PUT"), timeout=_TIMEOUT_SECONDS).close()
-
-    _persisting("upload to", attempt)
+        with _send("PUT", url, _RETRY, stream, headers) as reply:
+            _require_success(reply)
 
 
 def delete(url: str) -> None:
-    _persisting("delete from", lambda: urlopen(Request(url, method="DELETE"), timeout=_TIMEOUT_SECONDS).close())
+    with _translated("delete from"), _send("DELETE", url, _RETRY) as reply:
+        _require_success(reply)
 
 
-def _persisting(what: str, attempt: Callable[[], T]) -> T:
-    pauses = iter(_PAUSES)
-    while True:
-        try:
-            return attempt()
-        except (OSError, HTTPException) as error:
-            refused = isinstance(error, HTTPError) and error.code < 500
-            if refused or (pause := next(pauses, None)) is None:
-                raise EngineError(f"cannot {what} S3: {error}") from None
-            time.sleep(pause)
+def _send(
+    method: str, url: str, retry: Retry, body: BinaryIO | None = None, headers: dict[str, str] | None = None
+) -> BaseHTTPResponse:
+    return _POOL.urlopen(method, url, body=body, headers=headers, retries=retry, preload_content=False)
+
+
+def _require_success(reply: BaseHTTPResponse) -> None:
+    if not 200 <= reply.status < 300:
+        raise HTTPError(f"HTTP {reply.status}")
+
+
+@contextmanager
+def _translated(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (HTTPError, OSError) as error:
+        cause = error.reason if isinstance(error, MaxRetryError) else error
+        raise EngineError(f"cannot {what} S3: {cause}") from None
