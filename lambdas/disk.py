@@ -1,12 +1,17 @@
 """A function's disk. A warm container keeps it, and nothing of one invocation may reach or crowd out the next."""
 
+import logging
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+
+from sensorgate.basics.best_effort import best_effort
+
+_logger = logging.getLogger(__name__)
 
 # Where Lambda gives a container one invocation at a time, so that all of its disk is this one's.
 _UNSHARED = ("on-demand", "provisioned-concurrency", "snap-start")
@@ -24,7 +29,7 @@ def clean_folder() -> Iterator[Path]:
         yield folder
     finally:
         # The work is done, and the next invocation fails if it cannot finish this.
-        with suppress(OSError):
+        with best_effort(_logger, "clear the disk", OSError):
             if disk:
                 _empty(Path(disk))
             else:

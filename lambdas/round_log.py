@@ -9,11 +9,11 @@ from lambdas import resources
 from lambdas.observability import logger
 from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.basics.text import head, mask
-from sensorgate.local.round_files import closing_events, manifest
 from sensorgate.model.jobs import Event
 from sensorgate.model.round import Report, Round
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.runner.protocol import logs_prefix
+from sensorgate.steps.round_log import closing_events, finishing_events, manifest, opening_event, to_lines
 from sensorgate.store import keys
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII)
@@ -25,7 +25,7 @@ def keep_part(round_: Round, row: SensorRun, jobs: int, events: Sequence[Event])
     """`events` are the runners', which each saw only a shard and are not trusted."""
     if jobs:
         with _best_effort():
-            part = list(_retold(round_, row, jobs, events))
+            part = list(_checked_events(round_, row, jobs, events))
             resources.bucket().put(logs_prefix(round_.round_id) + row.sensor_run_id, to_json(part))
 
 
@@ -37,16 +37,15 @@ def close(round_: Round, report: Report) -> None:
         with ThreadPoolExecutor(_READERS) as pool:
             parts = pool.map(bucket.get, bucket.keys(logs_prefix(round_.round_id)))
             events = [event for part in parts if part for event in from_json(part, list[Event])]
-        events += map(_finished, report.sensor_runs)
+        events += finishing_events(report)
         events.sort(key=lambda event: event.timestamp)
-        opened = Event(timestamp=round_.started_at, event="round-opened", total=len(round_.sensors))
-        lines = (opened, *events, *closing_events(report, ()))
+        lines = to_lines((opening_event(round_), *events, *closing_events(report)))
         # The log comes last, since a repeated call takes it as the sign that both are kept.
         store.put_blob(keys.manifest(round_), to_json(manifest(round_, report, (), log_complete=True)))
-        store.put_blob(keys.log(round_), b"".join(to_json(event) + b"\n" for event in lines))
+        store.put_blob(keys.log(round_), lines)
 
 
-def _retold(round_: Round, row: SensorRun, jobs: int, events: Sequence[Event]) -> Iterator[Event]:
+def _checked_events(round_: Round, row: SensorRun, jobs: int, events: Sequence[Event]) -> Iterator[Event]:
     def line(timestamp: str, event: str, message: str, done: int) -> Event:
         within = min(max(timestamp, round_.started_at), row.timestamp)
         text = mask(head(message, 500))
@@ -62,11 +61,6 @@ def _retold(round_: Round, row: SensorRun, jobs: int, events: Sequence[Event]) -
             yield line(event.timestamp, event.event, event.message, done)
     if len(told) > _MOST_LINES:
         yield line(row.timestamp, "warning", f"{len(told) - _MOST_LINES:,} more lines are left out of the log", done)
-
-
-def _finished(row: SensorRun) -> Event:
-    message = " ".join(filter(None, (row.result, row.reason, "cached" if row.cached else "")))
-    return Event(timestamp=row.timestamp, event="sensor-finished", sensor_id=row.sensor_id, message=message)
 
 
 @contextmanager

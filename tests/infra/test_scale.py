@@ -4,12 +4,11 @@ import json
 import os
 import threading
 
-from lambdas import run
 from sensorgate.basics.serialization import pack, to_json
 from sensorgate.model.jobs import JobResult, ShardResult
 from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.verdict import Result, Verdict
-from sensorgate.runner import transfer
+from sensorgate.runner import execute, transfer
 from sensorgate.runner.protocol import Answer
 from support.emulated import uploaded
 
@@ -18,7 +17,7 @@ FILES, SENSORS = (50_000, 200) if os.environ.get("FULL_SCALE") else (1_000, 42)
 
 def pass_without_running(event, folder):
     """Each real runner unpacks the whole tree, which one machine cannot do for them all in good time."""
-    ticket = run._redeem(event["ticket"], file := folder / os.urandom(8).hex())
+    ticket = execute.redeem(event["ticket"], file := folder / os.urandom(8).hex())
     checks = {job.index: JobResult(verdict=Verdict(Result.PASS)) for job in ticket.plan.jobs}
     file.write_bytes(pack(Answer(outcome=ShardResult(checks=checks))) + b"\n")
     transfer.upload(ticket.answer_url, file)

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.local import follow, log
-from sensorgate.local.round_files import RoundManifest
 from sensorgate.model.jobs import Event
 from sensorgate.model.round_key import ExecutionKey
+from sensorgate.steps import round_log
+from sensorgate.steps.round_log import RoundManifest
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
 from support.kit import FIND_BAD, PROJECT, finish
@@ -115,14 +116,14 @@ def test_a_line_that_is_half_written_is_not_shown(ws):
 def test_a_log_cut_anywhere_reads_as_its_first_events(messages, cut):
     written = [Event(timestamp="t", event="warning", message=message) for message in messages]
     content = b"".join(to_json(event) + b"\n" for event in written)[:cut]
-    assert log.events(log.whole_lines(content)) == written[: content.count(b"\n")]
+    assert round_log.from_lines(round_log.whole_lines(content)) == written[: content.count(b"\n")]
 
 
 def test_time_never_runs_backwards_in_a_log(tmp_path):
     with closing(log.Log(tmp_path / "log")) as written:
         for timestamp in "132":
             written.write(Event(timestamp=timestamp, event="job-finished"))
-    assert [event.timestamp for event in log.events((tmp_path / "log").read_bytes())] == ["1", "3", "3"]
+    assert [event.timestamp for event in round_log.from_lines((tmp_path / "log").read_bytes())] == ["1", "3", "3"]
 
 
 def test_the_first_version_of_the_log_and_the_manifest_still_reads(ws):

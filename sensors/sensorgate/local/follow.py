@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from sensorgate.local import leases, log
+from sensorgate.local import leases
 from sensorgate.model.jobs import Event
 from sensorgate.model.round import Round
 from sensorgate.model.round_key import ExecutionKey
-from sensorgate.steps import query
+from sensorgate.steps import query, round_log
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
 from sensorgate.store.protocol import Store
@@ -45,13 +45,13 @@ class Reader:
     def read(self) -> tuple[list[Line], bool]:
         """The lines not yet read, round by round from the oldest, and whether every round has ended."""
         rounds = sorted(query.rounds(self._store, *self._place), key=lambda round_: round_.started_at)
-        lines = [line for round_ in rounds if round_.round_id not in self._ended for line in self._news(round_)]
+        lines = [line for round_ in rounds if round_.round_id not in self._ended for line in self._unread(round_)]
         return lines, all(round_.round_id in self._ended for round_ in rounds)
 
     def follow(self) -> Iterator[list[Line]]:
         pause = _LOCAL_POLL_SECONDS if isinstance(self._store, LocalStore) else _STACK_POLL_SECONDS
-        patience = time.monotonic() + GRACE_SECONDS
-        while not self._store.rounds(self._key) and time.monotonic() < patience:
+        give_up_at = time.monotonic() + GRACE_SECONDS
+        while not self._store.rounds(self._key) and time.monotonic() < give_up_at:
             time.sleep(pause)
         while True:
             lines, ended = self.read()
@@ -60,15 +60,15 @@ class Reader:
                 return
             time.sleep(pause)
 
-    def _news(self, round_: Round) -> Iterator[Line]:
+    def _unread(self, round_: Round) -> Iterator[Line]:
         key = round_.round_id
         # Asked first: whatever a round that is over has written is then in what is read below.
         over = self._is_over(round_)
-        fresh = log.whole_lines((self._store.blob(keys.log(round_)) or b"")[self._bytes_read[key] :])
+        fresh = round_log.whole_lines((self._store.blob(keys.log(round_)) or b"")[self._bytes_read[key] :])
         self._bytes_read[key] += len(fresh)
-        for event in log.events(fresh):
+        for event in round_log.from_lines(fresh):
             self._lines_read[key] += 1
-            if event.event == log.CLOSED:
+            if event.event == round_log.CLOSED:
                 self._ended.add(key)
             yield Line(
                 **asdict(event),

@@ -1,17 +1,18 @@
 """A round's log: one event to a line, written where `logs` can read it while the round runs."""
 
-from contextlib import suppress
+import logging
 from pathlib import Path
 from threading import RLock, Timer
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from sensorgate.basics.serialization import from_json, to_json
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.model.jobs import Event
+from sensorgate.steps.round_log import to_lines
 from sensorgate.system.state import make_folder
 
-CLOSED = "round-closed"
+_logger = logging.getLogger(__name__)
 _LINGER_SECONDS = 0.2
 
 
@@ -36,23 +37,23 @@ class Log:
                 for event in events:
                     # Threads read the clock before they queue here.
                     self._latest = max(self._latest, event.timestamp)
-                    self._stream.write(to_json(replace(event, timestamp=self._latest)) + b"\n")
+                    self._stream.write(to_lines([replace(event, timestamp=self._latest)]))
                 if events[-1].event != "job-finished":
                     self._stream.flush()
                 elif self._timer is None:
-                    # Jobs can finish by the thousand, so their lines wait a moment for company.
+                    # Jobs can finish by the thousand, so their lines are flushed together.
                     self._timer = Timer(_LINGER_SECONDS, self._flush)
                     self._timer.daemon = True
                     self._timer.start()
             except (OSError, ValueError, RuntimeError):
-                self.intact = False
+                self._give_up()
 
     def close(self) -> None:
         with self._lock:
             if self._timer:
                 self._timer.cancel()
             if self._stream:
-                with suppress(OSError):
+                with best_effort(_logger, "close the log", OSError):
                     self._stream.close()
 
     def _flush(self) -> None:
@@ -62,13 +63,8 @@ class Log:
                 if self._stream and not self._stream.closed:
                     self._stream.flush()
             except OSError:
-                self.intact = False
+                self._give_up()
 
-
-def whole_lines(content: bytes) -> bytes:
-    """Without the end of a line that is still being written, or that a crash cut short."""
-    return content[: content.rfind(b"\n") + 1]
-
-
-def events(lines: bytes) -> list[Event]:
-    return [from_json(line, Event) for line in lines.splitlines()]
+    def _give_up(self) -> None:
+        _logger.info("could not write %s", self._file, exc_info=True)
+        self.intact = False

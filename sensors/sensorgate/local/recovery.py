@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from sensorgate.basics.serialization import to_json
 from sensorgate.execution.scratch import Scratch
 from sensorgate.execution.stray_files import Mounted, Rescue, rescue
-from sensorgate.local import log
-from sensorgate.local.round_files import closing_events, keep_manifest, rescued_root
+from sensorgate.local.round_files import keep_manifest, rescued_root
 from sensorgate.model.round import Round
-from sensorgate.steps import query
+from sensorgate.steps import query, round_log
 from sensorgate.steps.decide import abandon
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
@@ -25,10 +23,11 @@ def finish(store: LocalStore, round_: Round, rescued: Rescue) -> None:
     if (expired := round_.as_of(clock.now())) is not round_:
         store.close_round(expired, None)
     report = abandon(store, round_, "the run crashed") if round_.gate is None else query.round_report(store, round_)
-    lines = log.whole_lines(store.blob(keys.log(round_)) or b"")
-    complete = any(event.event == log.CLOSED for event in log.events(lines[lines.rfind(b"\n", 0, -1) + 1 :]))
+    lines = round_log.whole_lines(store.blob(keys.log(round_)) or b"")
+    last_line = lines[lines.rfind(b"\n", 0, -1) + 1 :]
+    complete = any(event.event == round_log.CLOSED for event in round_log.from_lines(last_line))
     if not complete:
-        ending = b"".join(to_json(event) + b"\n" for event in closing_events(report, rescued.warnings))
+        ending = round_log.to_lines(round_log.closing_events(report, rescued.warnings))
         store.put_blob(keys.log(round_), lines + ending)
     if store.blob(keys.manifest(round_)) is None:
         keep_manifest(store, round_, report, rescued.moved, log_complete=complete)

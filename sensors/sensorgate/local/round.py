@@ -1,12 +1,14 @@
 """One round on this machine: the four steps in order, in one process."""
 
+import logging
 import os
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.basics.text import clean
 from sensorgate.cache.local_toolchain import LocalToolchain
@@ -18,8 +20,11 @@ from sensorgate.steps.decide import abandon, decide
 from sensorgate.steps.plan import Plan, plan
 from sensorgate.steps.prepare import Options, Prepared, new_id, prepare
 from sensorgate.steps.record import record
+from sensorgate.steps.round_log import opening_event
 from sensorgate.store.local import LocalStore
 from sensorgate.system import clock, state
+
+_logger = logging.getLogger(__name__)
 
 
 def run_stage(
@@ -86,16 +91,16 @@ def unopened(options: Options) -> Round:
 
 
 def _carry_out(store: LocalStore, prepared: Prepared, planned: Plan, workers: int | None, listen: Listener) -> Report:
-    records = RoundFiles(store, planned.round, prepared.request.scripts, prepared.tree.state.files)
+    files = RoundFiles(store, planned.round, prepared.request.scripts, prepared.tree.state.files)
 
     def tell(event: Event) -> None:
-        records.log(event)
+        files.log(event)
         listen(event)
 
     result = None
     try:
-        tell(Event(timestamp=planned.round.started_at, event="round-opened", total=len(planned.sensors)))
-        outcomes, notices = _run(prepared, planned, records, workers, tell)
+        tell(opening_event(planned.round))
+        outcomes, notices = _run(prepared, planned, files, workers, tell)
         with store.transaction():
             for sensor, outcome in zip(planned.sensors, outcomes, strict=True):
                 record(
@@ -103,7 +108,7 @@ def _carry_out(store: LocalStore, prepared: Prepared, planned: Plan, workers: in
                     planned.round,
                     sensor,
                     [outcome],
-                    lambda sha: records.scratch.proof(sha).read_bytes(),
+                    lambda sha: files.scratch.proof(sha).read_bytes(),
                 )
             decided = decide(store, planned.round, notices)
         result = decided
@@ -112,12 +117,12 @@ def _carry_out(store: LocalStore, prepared: Prepared, planned: Plan, workers: in
         if not isinstance(error, EngineError | OSError):
             raise
     finally:
-        records.close(result)
+        files.close(result)
     return result
 
 
 def _run(
-    prepared: Prepared, planned: Plan, records: RoundFiles, workers: int | None, tell: Listener
+    prepared: Prepared, planned: Plan, files: RoundFiles, workers: int | None, tell: Listener
 ) -> tuple[list[ShardResult], tuple[str, ...]]:
     if not any(sensor.to_run for sensor in planned.sensors):
         return [ShardResult() for _ in planned.sensors], ()
@@ -127,23 +132,24 @@ def _run(
 
     request = prepared.request
     tool_caches = state.home() / "tool-caches" if request.use_cache else None
-    round_context = RoundContext(request, planned.round.number, prepared.tree, records.scratch, tool_caches=tool_caches)
+    round_context = RoundContext(request, planned.round.number, prepared.tree, files.scratch, tool_caches=tool_caches)
     try:
         outcomes = run(round_context, planned.sensors, workers or default_workers(), tell)
     except KeyboardInterrupt:
         # What the sensors left must be known as theirs, or the next round would take it for the stage's.
-        with suppress(EngineError, OSError):
+        with best_effort(_logger, "record what the sensors left", EngineError, OSError):
             prepared.workspace.changes_since(prepared.tree.state)
         raise
     changes_since = prepared.workspace.changes_since(prepared.tree.state)
     outcomes = [replace(outcome, modified=changes_since.modified) for outcome in outcomes]
-    return outcomes, (*changes_since.notices, *records.rescue())
+    return outcomes, (*changes_since.notices, *files.rescue())
 
 
 def _failed(store: LocalStore, opened: Round, cause: str) -> Report:
     try:
         return abandon(store, opened, cause)
     except EngineError:
+        _logger.info("could not close the failed round", exc_info=True)
         # The round stays pending in the store, and reads as failed once its deadline has passed.
         return report(opened.failed(cause, clock.now()))
 
@@ -151,6 +157,6 @@ def _failed(store: LocalStore, opened: Round, cause: str) -> Report:
 def _failed_to_open(options: Options, home: Path, cause: str) -> Report:
     """Store the failure if the store works, so that an older `advance` does not stand in for this round."""
     draft = unopened(options)
-    with suppress(EngineError), closing(LocalStore(home)) as store:
+    with best_effort(_logger, "store the failed round", EngineError), closing(LocalStore(home)) as store:
         return _failed(store, store.open_round(draft), cause)
     return report(draft.failed(cause, clock.now()))

@@ -1,5 +1,6 @@
 """One round on a deployed stack: upload the snapshot, start the state machine, and read the verdict back."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ import boto3
 from botocore.config import Config
 from msgspec.structs import replace
 
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.basics.serialization import pack
 from sensorgate.basics.text import clean, head
@@ -26,6 +28,8 @@ from sensorgate.store.aws.stack import outputs
 from sensorgate.store.aws.store import AwsStore
 from sensorgate.system import clock, state
 from sensorgate.workspace.snapshot.pack import pack_snapshot
+
+_logger = logging.getLogger(__name__)
 
 _FIRST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.1, 3.0
 # A caller waits for minutes, and one dropped connection in that time should not cost it the verdict.
@@ -101,7 +105,7 @@ class Stack:
         try:
             yield
         except KeyboardInterrupt:
-            with suppress(EngineError), translated("stop the execution"):
+            with best_effort(_logger, "stop the execution", EngineError), translated("stop the execution"):
                 self._states.stop_execution(executionArn=arn, cause="the caller was interrupted")
             raise
 

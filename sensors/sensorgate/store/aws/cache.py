@@ -1,5 +1,6 @@
 """The verdict cache, which every execution on the stack shares."""
 
+import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,8 @@ from typing import TypeVar
 from pynamodb.exceptions import PutError
 
 from sensorgate.store.aws.table import CONTENT_BYTES, DAY_SECONDS, DynamoTable, Item, key
+
+_logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,6 +34,7 @@ def write(table: DynamoTable, entries: Mapping[str, bytes]) -> None:
         try:
             batch.commit()
         except PutError:
+            _logger.info("could not write to the verdict cache", exc_info=True)
             # What a busy table leaves unprocessed is only a miss next time.
             if not batch.failed_operations:
                 raise

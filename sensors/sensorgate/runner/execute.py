@@ -1,0 +1,87 @@
+"""One shard of one sensor, from its ticket to its answer, on a fresh copy of the snapshot."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import pack, unpack
+from sensorgate.execution.round_context import RoundContext
+from sensorgate.execution.scratch import Scratch
+from sensorgate.model.jobs import ShardResult
+from sensorgate.model.verdict import Reason, undecided
+from sensorgate.runner import shard, transfer
+from sensorgate.runner.protocol import OUTCOME_BYTES, Answer, Ticket
+from sensorgate.system.state import make_folder
+from sensorgate.workspace.snapshot.format import SnapshotError
+from sensorgate.workspace.snapshot.unpack import Checkout, read_manifest
+
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "LANG", "TZ")
+
+
+def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callable[[], bool]) -> ShardResult:
+    """Run the ticket's jobs in an empty folder, and send the answer. `tools` goes first on the sensors' PATH."""
+    checkout, scratch = _check_out(ticket, folder), Scratch(folder / "scratch")
+    environ = _environ(folder, tools) | ticket.secrets
+    round_context = RoundContext(ticket.request, ticket.round_number, checkout.tree, scratch, environ)
+    answer = shard.run_until(time_is_up, round_context, ticket.plan, ticket.workers)
+
+    after = checkout.changes_since()
+    notices = (*answer.outcome.notices, *after.notices)
+    answer = replace(answer, outcome=replace(answer.outcome, modified=after.modified, notices=notices))
+    transfer.upload(ticket.answer_url, _written(_fitted(answer, ticket.largest_answer), scratch, folder))
+    return answer.outcome
+
+
+def redeem(url: str, file: Path) -> Ticket:
+    """Read the ticket, and destroy it before any sensor could."""
+    if not transfer.download(url, file):
+        raise EngineError("the ticket has been used")
+    ticket = unpack(file.read_bytes(), Ticket)
+    file.unlink()
+    transfer.delete(ticket.destroy_url)
+    return ticket
+
+
+def _check_out(ticket: Ticket, folder: Path) -> Checkout:
+    downloads = make_folder(folder / "downloads")
+    for digest, url in ticket.snapshot_urls.items():
+        if not transfer.download(url, downloads / digest):
+            raise SnapshotError(f"part of the snapshot is missing: {digest}")
+    first, *archives = (downloads / digest for digest in ticket.snapshot_urls)
+    checkout = Checkout(read_manifest(first.read_bytes(), first.name), folder, archives)
+    shutil.rmtree(downloads)
+    return checkout
+
+
+def _environ(folder: Path, tools: Path | None) -> dict[str, str]:
+    """All that `pass_env` can reach, besides a reviewer's secrets: none of the function's own variables."""
+    environ = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    if tools:
+        environ["PATH"] = os.pathsep.join((str(tools), environ.get("PATH", os.defpath)))
+    return environ | {"HOME": str(make_folder(folder / "home")), "TMPDIR": str(make_folder(folder / "tmp"))}
+
+
+def _fitted(answer: Answer, largest: int) -> Answer:
+    """Record refuses an answer that is too large, so proof gives way before the verdicts do."""
+    line, outcome = len(pack(answer)) + 1, answer.outcome
+    if line <= OUTCOME_BYTES and line + sum(size for _, size in answer.proof) <= largest:
+        return answer
+    if answer.proof:
+        checks = {index: replace(check, proof=()) for index, check in outcome.checks.items()}
+        notices = (*outcome.notices, f"proof was not kept: a shard may send back {largest:,} bytes")
+        return _fitted(replace(answer, outcome=replace(outcome, checks=checks, notices=notices)), largest)
+    cause = f"the findings take {line:,} bytes, and a shard may send back {min(largest, OUTCOME_BYTES):,}"
+    return Answer(outcome=ShardResult(lost=undecided(Reason.KILLED, cause), modified=outcome.modified[:100]))
+
+
+def _written(answer: Answer, scratch: Scratch, folder: Path) -> Path:
+    with (folder / "answer").open("wb") as stream:
+        stream.write(pack(answer) + b"\n")
+        for sha256, _ in answer.proof:
+            with scratch.proof(sha256).open("rb") as proof:
+                shutil.copyfileobj(proof, stream)
+    return folder / "answer"
