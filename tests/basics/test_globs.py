@@ -32,7 +32,7 @@ names = st.sampled_from(["a", "b", "ab", "aab", "ba", ".a", "*", "a.a"])
 
 
 @settings(max_examples=300)
-@given(st.lists(segments | st.just("**"), min_size=1, max_size=3), st.lists(st.lists(names, min_size=1, max_size=3)))
+@given(st.lists(segments | st.just("**"), min_size=1, max_size=6), st.lists(st.lists(names, min_size=1, max_size=6)))
 def test_globs_agree_with_a_general_library(parts, candidates):
     pattern, flags = "/".join(parts), glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.MATCHBASE
     files = ["/".join(candidate) for candidate in candidates]
@@ -49,3 +49,23 @@ def test_an_escaped_name_matches_itself_alone(name):
 def test_braces_that_would_explode_are_refused():
     with pytest.raises(ValueError, match="1,000"):
         paths.matcher(("{a,b}" * 30,))
+
+
+def test_many_double_stars_do_not_backtrack():
+    """With backtracking, the first path alone would take years."""
+    deep = "a/" * 100
+    assert paths.matching(("**/a/" * 30 + "x/*.py",), [f"{deep}b.py", f"{deep}x/b.py"]) == [f"{deep}x/b.py"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "yes", "no"),
+    [
+        ("src/old", ["src/old", "src/old/x/a.py"], ["src/older/a.py", "x/src/old/a.py"]),
+        ("vendor", ["vendor/a", "x/vendor/y/a"], ["vendors/a"]),
+        ("packages/*/{dist,out}", ["packages/a/dist/b", "packages/a/out/b"], ["packages/dist/b"]),
+        ("src/*", ["src/a"], ["src/x/a"]),
+        (".", ["a", "x/a"], []),
+    ],
+)
+def test_a_plain_name_may_be_a_folder(pattern, yes, no):
+    assert paths.matching(globs.with_folders((pattern,)), yes + no) == yes

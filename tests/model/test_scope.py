@@ -97,3 +97,22 @@ def test_depends_on_is_followed_all_the_way_and_plan_shows_the_chain(ws, change,
     ws.change(change, base=PROJECTS)
     assert [folder for folder, _ in ws.calls()] == folders
     assert "needs p -> " in ws.cli("plan").stdout
+
+
+def test_a_folder_needs_no_slash(ws):
+    ws.shell("true", "{files}", matches="src", exclude="src/old")
+    ws.change({"src/a.py": "", "src/old/b.py": "", "c.py": ""})
+    assert ws.given() == ["src/a.py"]
+
+
+def test_a_project_gets_all_its_files_at_once(ws):
+    ws.shell("true", "{files}", project_config="mark")
+    ws.change({f"{'n' * 200}{number}.py": "" for number in range(700)}, base={"mark": ""})
+    assert [len(files) for _, files in ws.calls()] == [700]
+
+
+def test_a_long_chain_of_projects_is_named_by_its_ends(ws):
+    ws.shell("true", project_config="mark", depends_on={f"p{n + 1}": [f"p{n}"] for n in range(9)})
+    ws.branch_off({f"p{n}/{name}": "" for n in range(10) for name in ("mark", "a.py")})
+    ws.write({"p0/a.py": "x"})
+    assert "needs p8 -> p7 -> p6 -> p5 -> … -> p0, where p0/a.py changed" in ws.cli("plan").stdout

@@ -240,11 +240,18 @@ def test_an_untouched_submodule_need_not_be_checked_out(submodule):
 
 def test_the_callers_list_is_matched_exactly_and_may_name_folders(ws):
     ws.branch_off({"a.py": "BAD", "x/a.py": "", "y/b.py": "", "y/z/c.py": "", "d.py": ""})
-    listed = ["./x/a.py", "y", str(ws.root / "d.py"), "misspelt.py"]
+    listed = ["./x/a.py", "y", str(ws.root / "d.py")]
     (ws.outside / "list.json").write_text(json.dumps(listed), encoding="utf-16")
     out = ws.run("--changed-from", "../list.json")
     assert (out.code, ws.given()) == (0, ["d.py", "x/a.py", "y/b.py", "y/z/c.py"])
-    assert "misspelt.py" in out.notices
+
+
+@pytest.mark.parametrize(("name", "known"), [("src\\a.py", False), ("src/gone.py", True), ("old", True)])
+def test_a_listed_path_that_never_existed_makes_the_change_unknown(ws, name, known):
+    ws.branch_off({"src/a.py": "BAD", "src/gone.py": "", "old/gone.py": ""})
+    ws.git("rm", "-q", "src/gone.py", "old/gone.py")
+    out = ws.run("--changed-from", "-", stdin=json.dumps([name]))
+    assert (out.json["changes"]["known"], out.code, name in out.notices) == (known, int(not known), not known)
 
 
 @pytest.mark.parametrize(("listed", "code", "known"), [("[]", 0, True), ("null", 1, False)])

@@ -5,11 +5,13 @@ times as long to match. Every sensor matches every path of the workspace in ever
 """
 
 import re
+from itertools import takewhile
 
 _MOST_EXPANSIONS = 1_000
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]/]*\]|\*+|.", re.DOTALL)
 _INNERMOST_BRACES = re.compile(r"\\.|\[[^\]/]+\]|\{((?:\\.|[^{}\\])*)\}", re.DOTALL)
 _SPECIAL = re.compile(r"[][*?\\/]")
+_WILDCARD = re.compile(r"(?<!\\)[*?[]")
 _ITEM = re.compile(r"(?:^|,)((?:\\.|[^,\\])*)", re.DOTALL)
 
 
@@ -34,6 +36,24 @@ def endings(patterns: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
     return tuple(ends), expanded == [f"*{end}" for end in ends]
 
 
+def with_folders(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """The globs, and for each that ends in a plain name, one for everything in a folder of that name."""
+    expanded = (pattern for written in patterns for pattern in _expanded(written))
+    plain = [pattern for pattern in expanded if not _WILDCARD.search(pattern.rpartition("/")[2] or "*")]
+    return (*patterns, *map(contents, plain))
+
+
+def contents(pattern: str) -> str:
+    """A glob for everything in the folders that this one matches."""
+    return f"{pattern.rstrip('/')}/" if "/" in pattern or pattern == "." else f"**/{pattern}/"
+
+
+def fixed_folder(pattern: str) -> str:
+    """The deepest folder that holds everything which a glob with a `/` can match. Empty for the root."""
+    folders = _anchored(pattern).split("/")[:-1]
+    return "/".join(takewhile(lambda name: not re.search(r"[][*?{\\]", name), folders))
+
+
 def escape(path: str) -> str:
     return re.sub(r"[][\\*?{}!,]", r"\\\g<0>", path)
 
@@ -52,10 +72,23 @@ def _expanded(pattern: str) -> list[str]:
     return list(done)
 
 
+def _anchored(pattern: str) -> str:
+    return pattern.removeprefix("./").removeprefix("/")
+
+
 def _path(pattern: str) -> str:
-    *folders, last = pattern.removeprefix("./").removeprefix("/").split("/")
-    parts = ["(?:.*/)?" if folder == "**" else f"{_segment(folder)}/" for folder in folders if folder]
-    return "".join(parts) + (".+" if last in ("**", "") else _segment(last))
+    *folders, last = _anchored(pattern).split("/")
+    runs = [""]
+    for folder in filter(None, folders):
+        if folder == "**":
+            runs.append("")
+        else:
+            runs[-1] += f"{_segment(folder)}/"
+    runs[-1] += ".+" if last in ("**", "") else _segment(last)
+    if len(runs) == 1:
+        return runs[0]
+    # Each `**` but the last takes as few folders as it can and never gives back, so matching stays linear.
+    return runs[0] + "".join(f"(?>(?:[^/]*/)*?{run})" for run in runs[1:-1]) + f"(?:.*/)?{runs[-1]}"
 
 
 def _segment(name: str) -> str:

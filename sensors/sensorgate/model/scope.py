@@ -1,10 +1,10 @@
 """The scope rules: which files and projects a change puts before a sensor."""
 
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import filterfalse
 
-from sensorgate.basics import paths
+from sensorgate.basics import globs, paths
 from sensorgate.basics.serialization import Value
 from sensorgate.model.tree_state import TreeState
 from sensorgate.policy.types import Scope, Sensor
@@ -12,6 +12,7 @@ from sensorgate.policy.types import Scope, Sensor
 # Linux allows one argument 128 KiB, and wrappers such as npx join all the names into one.
 BATCH_BYTES = 120_000
 _BYTES_PER_ARGUMENT = 11
+_LINKS_SHOWN = 6
 _UNOPENED = "the submodule changed and is not checked out; run `git submodule update --init --recursive`"
 
 
@@ -47,7 +48,7 @@ def select(sensor: Sensor, state: TreeState) -> Selection:
     unfit = state.skipped | state.unreadable
     left_out = {path: unfit[path] for target in targets for path in target.files if path in unfit}
     unreadable = {path: why for path, why in left_out.items() if path in state.unreadable and path in changed}
-    excluded = paths.matcher(sensor.exclude)
+    excluded = _excluder(sensor)
     unreadable |= {folder: _UNOPENED for folder in state.unopened if not excluded(f"{folder}/any")}
     fit = [Target(t.folder, tuple(p for p in t.files if p not in unfit), t.why) for t in targets]
     return Selection(
@@ -59,17 +60,23 @@ def select(sensor: Sensor, state: TreeState) -> Selection:
 
 
 def matching_paths(sensor: Sensor, candidates: Iterable[str]) -> list[str]:
-    matching = paths.matching(sensor.matches, candidates)
-    return sorted(filterfalse(paths.matcher(sensor.exclude), matching) if sensor.exclude else matching)
+    matching = paths.matching(globs.with_folders(sensor.matches), candidates)
+    return sorted(filterfalse(_excluder(sensor), matching) if sensor.exclude else matching)
 
 
 def batches(sensor: Sensor, files: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """The files of one target, split into what each process gets."""
+    """The files of one target, split into what each process gets.
+
+    Only file scope is split to fit. A check of a whole project could pass each slice and still fail the set.
+    """
     if sensor.uses("{file}"):
         yield from ((path,) for path in files)
         return
     if not sensor.uses("{files}"):
         yield files
+        return
+    if sensor.scope is not Scope.FILE:
+        yield from filter(None, [files])
         return
     start = size = 0
     for index, path in enumerate(files):
@@ -99,6 +106,10 @@ def dependencies(sensor: Sensor, state: TreeState, folders: set[str]) -> dict[st
     return dict(needs)
 
 
+def _excluder(sensor: Sensor) -> Callable[[str], object]:
+    return paths.matcher(globs.with_folders(sensor.exclude))
+
+
 def _needs_files(sensor: Sensor) -> bool:
     if sensor.scope is Scope.FILE or sensor.uses("{file}") or sensor.uses("{files}"):
         return True
@@ -118,7 +129,7 @@ def _reconfigured(sensor: Sensor, state: TreeState) -> dict[str, str]:
 
 
 def _changed_config_for(path: str, reconfigured: dict[str, str]) -> str | None:
-    return next((reconfigured[f] for f in (path, *paths.ancestors(path)) if f in reconfigured), None)
+    return next((reconfigured[f] for f in paths.self_and_ancestors(path) if f in reconfigured), None)
 
 
 def _files(sensor: Sensor, state: TreeState, matching: list[str]) -> list[Target]:
@@ -153,7 +164,7 @@ def _projects(sensor: Sensor, state: TreeState, matching: list[str]) -> list[Tar
             files.setdefault(paths.owner(f"{folder}/.", folders), []).extend(found)
 
     configs = paths.matching(sensor.project_config, (p for folder in folders for p in state.by_folder.get(folder, ())))
-    configured = set(map(paths.parent, filterfalse(paths.matcher(sensor.exclude), configs)))
+    configured = set(map(paths.parent, filterfalse(_excluder(sensor), configs)))
     projects = configured | files.keys()
     affected = _touched(sensor, state, folders)
     if why := _everything(sensor, state):
@@ -166,8 +177,21 @@ def _projects(sensor: Sensor, state: TreeState, matching: list[str]) -> list[Tar
     outside = _touched_outside(sensor, state, folders, files.keys())
     dependents = _dependents(sensor, state, outside | affected, needs, folders)
     affected |= {folder: why for folder, why in dependents.items() if folder in projects}
+    if (affected or outside) and (manifest := _unparsed_manifest(sensor, state, folders)):
+        affected = dict.fromkeys(projects, f"{manifest} could not be read, so any project may need another") | affected
     existing = sorted(affected.keys() & state.by_folder.keys())
     return [Target(folder, tuple(sorted(files.get(folder, ()))), affected[folder]) for folder in existing]
+
+
+def _unparsed_manifest(sensor: Sensor, state: TreeState, folders: set[str]) -> str | None:
+    """A manifest that could not be read, and that belongs to one of the sensor's projects or to changed files."""
+    if not state.unparsed:
+        return None
+    changed_in = {folder for path in matching_paths(sensor, state.changed or ()) for folder in paths.ancestors(path)}
+    relevant = folders | changed_in
+    return next(
+        (path for path in filterfalse(_excluder(sensor), state.unparsed) if paths.parent(path) in relevant), None
+    )
 
 
 def _touched(sensor: Sensor, state: TreeState, folders: set[str]) -> dict[str, str]:
@@ -175,7 +199,7 @@ def _touched(sensor: Sensor, state: TreeState, folders: set[str]) -> dict[str, s
     touched: dict[str, str] = {}
     for path in matching_paths(sensor, state.changed or ()):
         touched.setdefault(paths.owner(path, folders), f"{path} changed")
-    excluded = paths.matcher(sensor.exclude)
+    excluded = _excluder(sensor)
     for path in paths.matching(sensor.project_config, state.changed or ()):
         if excluded(path):
             continue
@@ -201,24 +225,26 @@ def _dependents(
     for folder, needed in sorted(needs.items()):
         for other in needed:
             needed_by[other].append(folder)
-    chains = {folder: (folder,) for folder in affected}
     causes = dict(affected)
     for path in needed_by.keys() & set(state.changed or ()):
-        chains[path], causes[path] = (path,), f"{path} changed"
+        causes[path] = f"{path} changed"
     # A needed folder that is no project of this sensor is affected by any matching change inside it.
     for path in matching_paths(sensor, state.changed or ()):
         for folder in paths.ancestors(path):
-            if folder in needed_by and folder not in folders and folder not in chains:
-                chains[folder], causes[folder] = (folder,), f"{path} changed"
+            if folder in needed_by and folder not in folders:
+                causes.setdefault(folder, f"{path} changed")
 
     found: dict[str, str] = {}
-    queue: deque[tuple[str, ...]] = deque(sorted(chains.values()))
-    seen = set(affected)
+    queue: deque[tuple[str, ...]] = deque((start,) for start in sorted(causes))
     while queue:
         chain = queue.popleft()
         for folder in needed_by[chain[0]]:
-            if folder not in seen:
-                seen.add(folder)
-                queue.append((folder, *chain))
+            if folder not in affected and folder not in found:
                 found[folder] = f"needs {' -> '.join(link or '.' for link in chain)}, where {causes[chain[-1]]}"
+                queue.append(_shortened((folder, *chain)))
     return found
+
+
+def _shortened(chain: tuple[str, ...]) -> tuple[str, ...]:
+    """A long chain keeps only its ends, or the reasons would grow with the square of the number of projects."""
+    return chain if len(chain) <= _LINKS_SHOWN else (*chain[: _LINKS_SHOWN - 2], "…", chain[-1])

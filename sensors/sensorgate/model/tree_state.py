@@ -42,6 +42,8 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
     """Untracked files that only the change's own ignore rules hide. They are on disk, and not in `files`."""
     needs: dict[str, tuple[str, ...]] = {}
     """From a project's folder to the folders that its manifests depend on, and the files that they extend."""
+    unparsed: tuple[str, ...] = ()
+    """Manifests that could not be read, so that `needs` may be incomplete."""
 
     @cached_property
     def by_folder(self) -> dict[str, list[str]]:

@@ -58,7 +58,7 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         notices.append(f"the change set is unknown, so everything is in scope: {found.base.missing.why}")
     tree = _tree(workspace, base, trusted.stage, options, notices)
     if pin and found.pins:
-        _pin(found, found.pins, base, trusted.files, options)
+        _pin(found, found.pins, None if tree.state.changed is None else base, trusted.files, options)
 
     request = Request(
         round_id=new_id("r"),
@@ -102,12 +102,16 @@ def stage_at_start(options: Options, home: Path) -> Stage:
 def _tree(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Options, notices: list[str]) -> Tree:
     """The workspace, described as far as the stage's sensors need. Adds to `notices`."""
     listed = None if options.changed is None else [_listed(workspace.root, path) for path in options.changed]
+    if listed and (strangers := workspace.never_seen(listed, base)):
+        notices.append(
+            "the change set is unknown, so everything is in scope: the caller's list names paths that are "
+            f"neither in the tree nor at the base: {abbreviated_list(strangers)}"
+        )
+        workspace.listing.adopt(listed)
+        base = listed = None
     tree = workspace.tree(base, listed)
     state = tree.state
     notices += workspace.warnings
-    unseen = [path for path in state.changed or () if not (path in state.files or state.at_base(path))]
-    if listed and unseen:
-        notices.append(f"the caller's list names paths that are deleted or misspelt: {abbreviated_list(unseen)}")
     if state.changed != () and any(sensor.scope is Scope.PROJECT for sensor in stage.sensors):
         from sensorgate.workspace.dependencies import discover
 

@@ -93,6 +93,15 @@ class Workspace:
         )
         return Tree(self.root, state, base.read if base else _no_base)
 
+    def never_seen(self, listed: Sequence[str], base: BaseTree | None) -> list[str]:
+        """Those of the caller's paths that are neither a file nor a folder, now or at the base."""
+        absent = [path for path in listed if path not in self.listing.files and not os.path.lexists(self.root / path)]
+        if not absent:
+            return []
+        files = self.listing.files.keys() | (base.files.keys() if base else set())
+        folders = {folder for parent in set(map(paths.parent, files)) for folder in paths.self_and_ancestors(parent)}
+        return [path for path in absent if path not in files and path not in folders]
+
     def with_crlf(self, state: TreeState) -> tuple[str, ...]:
         """Those of the changed files that open with CRLF line ends, which their object ids may not show."""
         changed = state.files if state.changed is None else state.files.keys() & state.changed

@@ -17,7 +17,6 @@ def configure(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> int:
     # A list of changes may come down a slow pipe, and the tree must be read after it.
     with nullcontext() if args.changed_from else prefetch(Path(args.path).resolve()):
-        _import_msgspec_lightly()
         from sensorgate.cli import output
         from sensorgate.local.round import run_round
         from sensorgate.render.progress import Progress
@@ -26,13 +25,3 @@ def execute(args: Namespace) -> int:
         with Progress(sys.stderr) as progress:
             report = run_round(options, args.jobs, progress)
     return output.show_report(report, args.format)
-
-
-def _import_msgspec_lightly() -> None:
-    """msgspec loads typing_extensions if it is installed, which doubles its cost. No value here needs that."""
-    if "typing_extensions" not in sys.modules:
-        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-        try:
-            import msgspec  # noqa: F401
-        finally:
-            del sys.modules["typing_extensions"]

@@ -1,4 +1,4 @@
-"""Packing the workspace, exactly as it was captured, into a snapshot's files."""
+"""Packing the workspace, exactly as it was listed, into a snapshot's files."""
 
 import gzip
 import hashlib
@@ -11,9 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
-from wcmatch import glob
 
-from sensorgate.basics import paths
+from sensorgate.basics import globs, paths
 from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.basics.serialization import Value, pack
 from sensorgate.basics.text import abbreviated_list
@@ -23,7 +22,6 @@ from sensorgate.workspace.snapshot import format as snapshot
 from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotManifest, signature
 from sensorgate.workspace.tree import Tree
 
-_GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE
 # Higher levels take several times as long to save a few per cent.
 _COMPRESSION = 3
 
@@ -99,26 +97,24 @@ def _in_order(base: Mapping[str, str | None] | None) -> dict[str, str | None] | 
 
 def _matching(root: Path, pattern: str) -> list[str]:
     """The files and links that an `include` glob names, or that lie in a folder which it names."""
-    found: list[str] = []
-    searched: set[str] = set()
-    anchored = pattern.strip("/") if "/" in pattern else f"**/{pattern}"
-    for path in sorted(map(os.path.normpath, glob.iglob(anchored, root_dir=root, flags=_GLOB_FLAGS))):
-        # What is reached through a link lies somewhere else, perhaps outside the workspace.
-        parent = root / paths.parent(path)
-        if searched.isdisjoint(paths.ancestors(path)) and ".git" not in path.split("/") and parent.resolve() == parent:
-            searched.add(path)
-            found += _below(root, "" if path == "." else path)
-    return found
+    start = globs.fixed_folder(pattern)
+    # What is reached through a link lies somewhere else, perhaps outside the workspace.
+    if ".git" in start.split("/") or (root / start).resolve() != root / start or not (root / start).is_dir():
+        return []
+    return paths.matching((pattern, globs.contents(pattern)), _files_below(root, start))
 
 
-def _below(root: Path, path: str) -> Iterator[str]:
-    kind = os.lstat(root / path).st_mode
-    if stat.S_ISDIR(kind):
-        for name in os.listdir(root / path):
-            if name != ".git":
-                yield from _below(root, paths.join(path, name))
-    elif stat.S_ISREG(kind) or stat.S_ISLNK(kind):
-        yield path
+def _files_below(root: Path, folder: str) -> Iterator[str]:
+    with os.scandir(root / folder) as found:
+        children = [child for child in found if child.name != ".git"]
+    for child in children:
+        path = paths.join(folder, child.name)
+        if child.is_dir(follow_symlinks=False):
+            # Most of the tree is only searched. A folder that cannot be read has nothing to offer.
+            if os.access(child, os.R_OK | os.X_OK):
+                yield from _files_below(root, path)
+        elif child.is_symlink() or child.is_file():
+            yield path
 
 
 def _statuses(root: Path, names: Iterable[str]) -> dict[str, os.stat_result]:
@@ -170,7 +166,7 @@ def _portable_target(root: Path, link: str) -> str:
 
 
 def _check_unchanged(tree: Tree, listing: Listing, packed: Mapping[str, os.stat_result]) -> None:
-    """git still sees the captured files, and none was written since before it was read. So those were packed."""
+    """Raise unless git still sees the listed files, and none was written while it was being packed."""
     now = listing.again().files
     changed = [path for path, entry in tree.state.files.items() if now.get(path) != entry]
     if not changed:
