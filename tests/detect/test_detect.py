@@ -44,7 +44,7 @@ def init(ws, *tools):
             "eslint tsc vitest",
         ),
         ({"a.test.js": "", "package.json": '"node --test", "oxlint"'}, "oxlint node-test"),
-        ({"a.sh": "", "t.yml": TEMPLATE, ".cfnlintrc": "", "Makefile": "\tshellcheck a.sh"}, "shellcheck cfn-lint"),
+        ({"a.sh": "", "t.yml": TEMPLATE, ".cfnlintrc": "", "Makefile": "\tshellcheck a.sh"}, "cfn-lint shellcheck"),
     ],
 )
 def test_what_the_project_asks_for_is_chosen_though_it_is_not_installed(ws, files, expected):
@@ -111,7 +111,7 @@ def test_a_missing_tool_holds_only_if_it_was_asked_for_now_or_at_the_base(ws):
     answer = ws.run(env=only(ws))
     assert (answer.code, answer.row("mypy")["reason"]) == (3, "tool-unavailable")
     assert [row["sensorId"] for row in answer.json["sensorRuns"]] == ["mypy", "integrity"]
-    assert "nor installed: ruff" in answer.notices
+    assert "nor installed: oxlint, ruff" in answer.notices
     assert "jest" in answer.notices
 
 

@@ -14,7 +14,7 @@ from sensorgate.model import scope
 from sensorgate.model.jobs import Job, JobResult
 from sensorgate.model.tree_state import SYMLINK, Request, TreeState, tree_digest
 from sensorgate.model.verdict import Result, by_findings
-from sensorgate.policy.schema import Reads
+from sensorgate.policy.preset import Reads
 from sensorgate.policy.types import Mode, Scope, Sensor
 
 Toolchain = Callable[[Sensor, str], str | None]
@@ -130,7 +130,7 @@ class Keys:
         return found
 
     def _reach(self, folder: str) -> set[str]:
-        """The folders at and below a project, and those above it, which may hold such as a shared conftest.py."""
+        """The folders at and below a project, and those above it, which may hold shared configs and fixtures."""
         needed, by_folder = self._with_needs(folder), self._state.by_folder
         below = tuple(f"{place}/" if place else "" for place in needed)
         above = {ancestor for place in needed for ancestor in paths.ancestors(place)}

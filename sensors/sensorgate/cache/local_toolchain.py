@@ -11,8 +11,9 @@ from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
 from sensorgate.cache.keys import command_words
 from sensorgate.cache.lookup import configs, reads
-from sensorgate.execution import environment, tools
-from sensorgate.policy.schema import Reads
+from sensorgate.catalog import ECOSYSTEMS, programs
+from sensorgate.execution import environment
+from sensorgate.policy.preset import Reads
 from sensorgate.policy.types import Sensor
 from sensorgate.workspace.tree import Tree
 
@@ -28,7 +29,7 @@ class LocalToolchain:
     def __init__(self, tree: Tree, environ: Mapping[str, str] = os.environ) -> None:
         self._tree = tree
         self._environ = environ
-        self._installed = functools.cache(lambda place: digest(tools.installed(place)))
+        self._installed = functools.cache(lambda place: digest(programs.installed(place)))
 
     def __call__(self, sensor: Sensor, folder: str) -> str | None:
         try:
@@ -46,9 +47,9 @@ class LocalToolchain:
             if path in files or path in folders:
                 if entry.is_symlink():
                     yield _stamp(entry.path)
-            elif paths.is_derived(entry.name):
+            elif ECOSYSTEMS.is_cache(entry.name):
                 continue
-            elif entry.name == "node_modules" or os.path.exists(f"{entry.path}/pyvenv.cfg"):
+            elif entry.is_dir() and ECOSYSTEMS.package_folders(Path(entry.path)):
                 yield self._installed(entry.path)
             elif reads(sensor) in (Reads.PROJECT, Reads.TREE) or paths.matcher(configs(sensor))(path):
                 yield from _everything_in(entry)
@@ -64,12 +65,12 @@ class LocalToolchain:
         if sensor.script and sensor.script not in self._tree.state.files:
             yield _stamp(f"{root}/{sensor.script}")
         tool = catalog.CATALOG[sensor.use].tool if sensor.use else None
-        prefixes = {variables.get("VIRTUAL_ENV"), variables.get("CONDA_PREFIX")}
+        prefixes = {place for ecosystem in ECOSYSTEMS for place in ecosystem.environments(variables)}
         for word in (*command_words(sensor), *([tool] if tool else [])):
             if os.path.isabs(word) and os.path.isfile(word):
                 yield _stamp(word)
             program = self._program(sensor, word, variables.get("PATH"))
-            if program and tools.is_shim(program):
+            if program and programs.is_shim(program):
                 raise _UnknowableError
             if program and os.path.relpath(program, root) not in self._tree.state.files:
                 yield _stamp(program)
@@ -90,7 +91,7 @@ class LocalToolchain:
     def _program(self, sensor: Sensor, word: str, search_path: str | None) -> str | None:
         """Only a built-in looks in the project's own folders. Those further down are met in `_in_folder`."""
         if sensor.use or "/" in word:
-            return tools.find(word, self._tree.root, "", search_path)
+            return programs.find(word, self._tree.root, "", search_path)
         return shutil.which(word, path=search_path)
 
 
@@ -103,17 +104,17 @@ def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def _everything_in(top: os.DirEntry[str]) -> Iterator[str]:
-    waiting = [] if paths.is_derived(top.name) else [top]
+    waiting = [] if ECOSYSTEMS.is_cache(top.name) else [top]
     for _ in range(_MOST_IGNORED):
         if not waiting:
             return
         entry = waiting.pop()
         if entry.is_dir(follow_symlinks=False):
-            waiting += (child for child in _entries(entry.path) if not paths.is_derived(child.name))
+            waiting += (child for child in _entries(entry.path) if not ECOSYSTEMS.is_cache(child.name))
         else:
             yield _stamp(entry.path)
     raise _UnknowableError
 
 
 def _stamp(path: str) -> str:
-    return tools.identity(path) if os.path.exists(path) else f"{path} is absent"
+    return programs.identity(path) if os.path.exists(path) else f"{path} is absent"

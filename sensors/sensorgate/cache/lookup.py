@@ -13,7 +13,7 @@ from sensorgate.catalog import CATALOG
 from sensorgate.model import scope
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
 from sensorgate.model.tree_state import Request, TreeState
-from sensorgate.policy.schema import Reads
+from sensorgate.policy.preset import Reads
 from sensorgate.policy.types import Sensor
 from sensorgate.store.protocol import Store
 

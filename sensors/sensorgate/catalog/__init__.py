@@ -1,71 +1,66 @@
-"""Built-in sensors. Each module whose name has no leading underscore is one, and defines `BUILTIN`.
+"""The built-in sensors, filed by language. Each folder but `support` defines an `ECOSYSTEM`, which lists its own.
 
-`ruff_format.py` is `use = "ruff-format"`. Reading a policy imports the modules that it uses, so a
-module imports a slow library only inside the function that needs it.
+Reading a policy imports the built-ins that it uses, so a built-in imports a slow library only where it is needed.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sensorgate.model.verdict import Verdict
-from sensorgate.policy.schema import Preset, Reads
+from sensorgate.catalog.builtin import Builtin, Kind, TestRunner
+from sensorgate.catalog.ecosystem import Ecosystem, Ecosystems
+from sensorgate.policy.preset import DetectionRule, Reads, mention
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
     from sensorgate.workspace.tree import Tree
 
+__all__ = [
+    "CATALOG",
+    "ECOSYSTEMS",
+    "Builtin",
+    "DetectionRule",
+    "Kind",
+    "Reads",
+    "TestRunner",
+    "mention",
+    "outdated_builds",
+]
 
-__all__ = ["CATALOG", "Builtin", "Reads", "outdated_builds"]
+
+def _load_ecosystems() -> Ecosystems:
+    here = __path__[0]
+    folders = [name for name in os.listdir(here) if name != "support" and os.path.isfile(f"{here}/{name}/__init__.py")]
+    each: dict[str, Ecosystem] = {name: import_module(f"{__name__}.{name}").ECOSYSTEM for name in folders}
+    languages_first = sorted(each, key=lambda name: (not each[name].project_files, name))
+    return Ecosystems({name: each[name] for name in languages_first})
 
 
-class Builtin(Preset, frozen=True, kw_only=True):
-    summary: str
-    check: Callable[["JobContext"], Verdict]
-    """A finding's file is as a tool prints it: absolute, or relative to the job's folder."""
-    reads: Reads = Reads.TREE
-    also_reads: tuple[str, ...] = ()
-    """Globs for other files that a config may pull in. They are in the cache's key, but put nothing in scope."""
-    tool: str | None = None
-    """The program that it needs, which must answer `--version`."""
+ECOSYSTEMS = _load_ecosystems()
+
+
+class _Catalog(Mapping[str, Builtin]):
+    def __init__(self) -> None:
+        self._modules = {
+            use: f"{__name__}.{folder}.{module}"
+            for folder, ecosystem in ECOSYSTEMS.by_folder.items()
+            for use, module in ecosystem.builtins.items()
+        }
+
+    def __getitem__(self, use: str) -> Builtin:
+        builtin: Builtin = import_module(self._modules[use]).BUILTIN
+        return builtin
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._modules))
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+
+CATALOG: Mapping[str, Builtin] = _Catalog()
 
 
 def outdated_builds(tree: "Tree") -> tuple[str, ...]:
     """The folders of build output that a built-in would find older than the change."""
-    from sensorgate.catalog.javascript.builds import outdated
-
-    return tuple(outdated(tree))
-
-
-_MODULES = {
-    "browser": "browser",
-    "cfn-lint": "cfn_lint",
-    "eslint": "javascript.eslint",
-    "integrity": "integrity",
-    "mypy": "python.mypy",
-    "node-test": "javascript.node_test",
-    "oxlint": "javascript.oxlint",
-    "pytest": "python.pytest",
-    "required-sections": "documents.required_sections",
-    "ruff": "python.ruff",
-    "ruff-format": "python.ruff_format",
-    "shellcheck": "shellcheck",
-    "tsc": "javascript.tsc",
-    "upstream-coverage": "documents.upstream_coverage",
-    "vitest": "javascript.vitest",
-}
-
-
-class _Catalog(Mapping[str, Builtin]):
-    def __getitem__(self, name: str) -> Builtin:
-        builtin: Builtin = import_module(f"{__name__}.{_MODULES[name]}").BUILTIN
-        return builtin
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_MODULES)
-
-    def __len__(self) -> int:
-        return len(_MODULES)
-
-
-CATALOG: Mapping[str, Builtin] = _Catalog()
+    return tuple(folder for ecosystem in ECOSYSTEMS for folder in ecosystem.outdated_builds(tree))

@@ -6,25 +6,22 @@ One that it never asked for is chosen only if it is installed.
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec.structs import replace
 
 from sensorgate.basics import globs, paths
 from sensorgate.basics.serialization import Value
-from sensorgate.detect.rules import (
-    INSTALLED,
-    PROJECT_FILES,
-    RULES,
-    SAMPLES,
-    SETTINGS,
-    TOOL_LISTS,
-    UNSUPPORTED,
-    DetectionRule,
-)
 from sensorgate.policy.fields import as_tuple
-from sensorgate.policy.schema import Preset
+from sensorgate.policy.preset import DetectionRule, Preset
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.ecosystem import Ecosystems
 
 _COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
-_NOT_OWN = frozenset((*INSTALLED, *SAMPLES))
+_SAMPLES = ("fixtures", "__fixtures__", "testdata", "vendor", "third_party")
+"""Folders whose configs are not the project's own wishes."""
+_TASK_FILES = ("{Makefile,justfile,.pre-commit-config.yaml,.gitlab-ci.yml}", ".github/workflows/*.{yml,yaml}")
 
 Setting = bool | list[str] | dict[str, list[str]]
 
@@ -68,30 +65,41 @@ class _Projects:
         return {now} if path in self._added else {now, paths.owner(path, self._at_base)}
 
 
-def detect(view: WorkspaceView, presets: Mapping[str, Preset]) -> Detected:
+def detect(view: WorkspaceView, presets: Mapping[str, Preset], ecosystems: "Ecosystems") -> Detected:
+    uses = (use for ecosystem in ecosystems for use in ecosystem.builtins)
+    rules = {use: _rule(presets[use], rule) for use in uses if (rule := presets[use].detection)}
+    tool_lists = (*ecosystems.project_files, *_TASK_FILES, *(glob for each in ecosystems for glob in each.tool_lists))
+    not_own = frozenset((*ecosystems.installed_folders, *_SAMPLES))
     by_folder = {folder: set(folder.split("/")) for folder in set(map(paths.parent, view.files))}
-    foreign = [f"**/{name}/**" for name in INSTALLED if any(name in parts for parts in by_folder.values())]
-    own = {folder for folder, parts in by_folder.items() if parts.isdisjoint(_NOT_OWN)}
+    foreign = [
+        f"**/{name}/**" for name in ecosystems.installed_folders if any(name in parts for parts in by_folder.values())
+    ]
+    own = {folder for folder, parts in by_folder.items() if parts.isdisjoint(not_own)}
     files = sorted(path for path in view.files if paths.parent(path) in own)
-    settings = _matching(SETTINGS, files)
-    projects = _Projects(view, _matching(PROJECT_FILES, settings))
-    lists = _uncommented(view, _matching(TOOL_LISTS, settings))
+    settings = _matching((*tool_lists, *(glob for rule in rules.values() for glob in rule.configs or ())), files)
+    projects = _Projects(view, _matching(ecosystems.project_files, settings))
+    lists = _uncommented(view, _matching(tool_lists, settings))
 
     chosen: dict[str, Choice] = {}
     not_installed = []
-    for rule in RULES:
+    for use, rule in rules.items():
         askers = _askers(rule, view, settings, lists, projects)
         if not (askers or rule.on_if_installed) or not (subjects := _subjects(rule, view, files, askers)):
             continue
         offered = rule.on_if_installed and rule.unless not in chosen
-        folders = {*askers, *(_equipped(rule, view, projects.folders) if offered else ())}
+        folders = {*askers, *(_equipped(use, view, projects.folders) if offered else ())}
         if offered and not folders:
-            not_installed.append(rule.use)
+            not_installed.append(use)
         why = f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check"
-        if (reach := _reach(rule, presets[rule.use], folders, subjects, view, foreign)) is not None:
-            chosen[rule.use] = Choice(rule.use, why, {**reach, **({} if rule.tests else {"new_only": True})})
-    unsupported = (name for name, pattern in UNSUPPORTED.items() if any(re.search(pattern, t) for _, t in lists))
+        if (reach := _reach(rule, presets[use], folders, subjects, view, foreign, not_own)) is not None:
+            chosen[use] = Choice(use, why, {**reach, **({} if rule.tests else {"new_only": True})})
+    others = {name: pattern for each in ecosystems for name, pattern in each.other_checks.items()}
+    unsupported = (name for name, pattern in others.items() if any(re.search(pattern, t) for _, t in lists))
     return Detected(tuple(chosen.values()), tuple(not_installed), tuple(unsupported))
+
+
+def _rule(preset: Preset, rule: DetectionRule) -> DetectionRule:
+    return replace(rule, configs=preset.config_files) if rule.configs is None else rule
 
 
 def _matching(patterns: tuple[str, ...], files: Iterable[str]) -> list[str]:
@@ -113,16 +121,16 @@ def _askers(
     rule: DetectionRule, view: WorkspaceView, files: list[str], lists: list[tuple[str, str]], projects: _Projects
 ) -> dict[str, str]:
     """The folders that ask for the tool, each with the file that does."""
-    askers = {paths.parent(path): path for path in _matching(rule.configs, files)}
+    askers = {paths.parent(path): path for path in _matching(rule.configs or (), files)}
     for path, text in (*lists, *_uncommented(view, _matching(rule.also_in, files))):
         if rule.mention_pattern and re.search(rule.mention_pattern, text, re.MULTILINE):
             askers = dict.fromkeys(projects.owners(path), path) | askers
     return askers
 
 
-def _equipped(rule: DetectionRule, view: WorkspaceView, roots: set[str]) -> list[str]:
+def _equipped(use: str, view: WorkspaceView, roots: set[str]) -> list[str]:
     """The projects from which the tool can be found. All find what the root does."""
-    return [""] if view.has_tool(rule.use, "") else [root for root in roots if view.has_tool(rule.use, root)]
+    return [""] if view.has_tool(use, "") else [root for root in roots if view.has_tool(use, root)]
 
 
 def _reach(
@@ -132,6 +140,7 @@ def _reach(
     subjects: list[str],
     view: WorkspaceView,
     foreign: list[str],
+    not_own: frozenset[str],
 ) -> dict[str, Setting] | None:
     """The keys that keep a sensor to the folders where it can reach a verdict. None if there are none."""
     subjects = [path for path in subjects if _inside(paths.parent(path), folders)]
@@ -147,7 +156,7 @@ def _reach(
         above = {place for folder in tested for place in (folder, *paths.ancestors(folder))}
         others = {project for project in projects.folders - above if _inside(project, folders)}
         apart = _topmost(
-            {project for project in others if rule.content_pattern or not _NOT_OWN.isdisjoint(project.split("/"))}
+            {project for project in others if rule.content_pattern or not not_own.isdisjoint(project.split("/"))}
         )
         # The tests around a project may be what covers it, so a change there runs them too.
         for project in sorted(project for project in projects.folders if not _inside(project, apart)):

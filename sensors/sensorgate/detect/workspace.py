@@ -8,11 +8,9 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import clean
-from sensorgate.catalog import CATALOG
+from sensorgate.catalog import CATALOG, ECOSYSTEMS, programs
 from sensorgate.detect import starter
 from sensorgate.detect.choose import detect
-from sensorgate.detect.rules import PROJECT_FILES
-from sensorgate.execution import tools
 from sensorgate.model.tree_state import EXECUTABLE, FILE, mode
 from sensorgate.policy import load
 from sensorgate.policy.types import POLICY_FILE, Policy
@@ -95,7 +93,7 @@ def init(path: Path) -> Written:
 def catalog(path: Path) -> list[CatalogEntry]:
     """Every built-in, with its tool as the workspace's root or any of its projects would find it."""
     root, repository = locate(path)
-    projects = filter(paths.matcher(PROJECT_FILES), Listing(root, repository).files if repository else ())
+    projects = filter(paths.matcher(ECOSYSTEMS.project_files), Listing(root, repository).files if repository else ())
     folders = {"", *map(paths.parent, projects)}
     return [
         CatalogEntry(
@@ -106,13 +104,13 @@ def catalog(path: Path) -> list[CatalogEntry]:
 
 
 def _draft(listing: Listing, base: BaseTree | None) -> tuple[str, Policy, tuple[str, ...]]:
-    detected = detect(_WorkspaceView(listing, base), CATALOG)
+    detected = detect(_WorkspaceView(listing, base), CATALOG, ECOSYSTEMS)
     text = starter.policy_text(detected)
     return text, load.parse(text.encode(), "the detected policy", CATALOG), tuple(starter.gaps(detected))
 
 
 def _find(tool: str | None, root: Path, folders: Iterable[str]) -> str | None:
-    found = (tools.find(tool, root, folder, os.environ.get("PATH")) for folder in sorted(folders) if tool)
+    found = (programs.find(tool, root, folder, os.environ.get("PATH")) for folder in sorted(folders) if tool)
     return next(filter(None, found), None)
 
 

@@ -1,12 +1,12 @@
 """Running a sensor's command as declared, and reading the answer in the mode that the policy names."""
 
-from sensorgate.execution.job_context import Finished, JobContext
+from sensorgate.execution.running_job import FinishedProcess, RunningJob
 from sensorgate.model.verdict import StdoutVerdict, Unreadable, Verdict, by_exit_code, by_report, by_stdout
 from sensorgate.parsers import stdout_json
 from sensorgate.policy.types import Mode
 
 
-def check(context: JobContext, mode: Mode) -> Verdict:
+def check(context: RunningJob, mode: Mode) -> Verdict:
     sensor = context.sensor
     match mode:
         case Mode.EXIT_CODE:
@@ -28,6 +28,6 @@ def check(context: JobContext, mode: Mode) -> Verdict:
             return reviewer.check(context)
 
 
-def _stated(done: Finished) -> StdoutVerdict | Unreadable | None:
+def _stated(done: FinishedProcess) -> StdoutVerdict | Unreadable | None:
     found = stdout_json.find(done.stdout.whole, done.stdout.last_line)
     return stdout_json.stated(found) if isinstance(found, dict) else found

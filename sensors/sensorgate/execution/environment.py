@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.policy.types import Sensor
 
 _ALLOWED = frozenset(
-    "PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TMPDIR TMP TEMP CI VIRTUAL_ENV CONDA_PREFIX LD_LIBRARY_PATH "
-    "PYENV_ROOT PYENV_VERSION XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME SSL_CERT_FILE SSL_CERT_DIR".split()
-)
+    "PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TMPDIR TMP TEMP CI LD_LIBRARY_PATH "
+    "XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME SSL_CERT_FILE SSL_CERT_DIR".split()
+).union(ECOSYSTEMS.variables)
 # These hold credentials or redirect git, so only a pattern that spells out the prefix lets one through.
 _GUARDED = ("AWS_", "GIT_")
 

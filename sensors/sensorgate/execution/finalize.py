@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics import similarity, text
 from sensorgate.execution import environment, process
-from sensorgate.execution.job_context import JobContext
+from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.jobs import JobResult
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Verdict
@@ -19,7 +19,7 @@ _SOURCE_BYTES = 1024 * 1024
 _LARGEST_POSITION = 2**31
 
 
-def finalize_result(context: JobContext, verdict: Verdict) -> JobResult:
+def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
     scrub = _scrubber(context)
     last = context.exits[-1] if context.exits else None
     findings = verdict.findings
@@ -33,6 +33,7 @@ def finalize_result(context: JobContext, verdict: Verdict) -> JobResult:
         verdict=replace(
             verdict,
             findings=findings,
+            cases=(),
             cause=_cause(context, verdict, last, scrub) if explained else "",
             complete=verdict.complete and all(finding.rule != RAW_OUTPUT_RULE for finding in findings),
             skipped={path: scrub(why) for path, why in verdict.skipped.items()},
@@ -48,12 +49,12 @@ def finalize_result(context: JobContext, verdict: Verdict) -> JobResult:
     )
 
 
-def _secrets(context: JobContext) -> list[str]:
+def _secrets(context: RunningJob) -> list[str]:
     slot = (context.plan.sensor, *context.plan.sensor.fallbacks)
     return [s for sensor in slot for s in text.secret_values(environment.declared(sensor, context.round.environ))]
 
 
-def _scrubber(context: JobContext) -> Callable[[str], str]:
+def _scrubber(context: RunningJob) -> Callable[[str], str]:
     secrets = _secrets(context)
     # Paths that differ from run to run would make one failure look like many.
     places = {f"{context.folder}/": ""} if context.has_folder else {}
@@ -69,7 +70,7 @@ def _scrubber(context: JobContext) -> Callable[[str], str]:
     return scrub
 
 
-def _placed(context: JobContext, finding: Finding, scrub: Callable[[str], str]) -> Finding:
+def _placed(context: RunningJob, finding: Finding, scrub: Callable[[str], str]) -> Finding:
     remark = finding.review and replace(
         finding.review,
         body=scrub(finding.review.body),
@@ -86,7 +87,7 @@ def _placed(context: JobContext, finding: Finding, scrub: Callable[[str], str]) 
     )
 
 
-def _file(context: JobContext, printed: str | None, scrub: Callable[[str], str]) -> str | None:
+def _file(context: RunningJob, printed: str | None, scrub: Callable[[str], str]) -> str | None:
     if printed:
         path = context.locate(printed)
         return text.clean(path) if path in context.tree.state.files else scrub(path)
@@ -105,7 +106,7 @@ def _output(last: process.Exited | None, scrub: Callable[[str], str]) -> str:
     return "\n".join(tail[-_TAIL_CHARS // len(tails) :] for tail in tails) or f"exit {last.code} with no output"
 
 
-def _cause(context: JobContext, verdict: Verdict, last: process.Exited | None, scrub: Callable[[str], str]) -> str:
+def _cause(context: RunningJob, verdict: Verdict, last: process.Exited | None, scrub: Callable[[str], str]) -> str:
     """What the tool last said, then what the engine knows. The end is what a row keeps."""
     known = scrub(verdict.cause).strip()
     if last is None:
@@ -121,7 +122,7 @@ def _cause(context: JobContext, verdict: Verdict, last: process.Exited | None, s
     return "\n".join(part for part in ("" if known and known in said else said[-_TAIL_CHARS:], known) if part)
 
 
-def _proof(context: JobContext) -> tuple[tuple[Proof, ...], tuple[str, ...]]:
+def _proof(context: RunningJob) -> tuple[tuple[Proof, ...], tuple[str, ...]]:
     if not (context.has_folder and (context.folder / "proof").is_dir()):
         return (), ()
     from sensorgate.execution.proof import collect
@@ -129,7 +130,7 @@ def _proof(context: JobContext) -> tuple[tuple[Proof, ...], tuple[str, ...]]:
     return collect(context.folder / "proof", context.round.scratch, _secrets(context))
 
 
-def _source(context: JobContext, file: str) -> bytes:
+def _source(context: RunningJob, file: str) -> bytes:
     place = context.tree.root / file
     if not (file in context.tree.state.files and place.is_file() and os.access(place, os.R_OK)):
         return b""

@@ -52,7 +52,7 @@ class RoundContext:
     def _trusted_tree(self) -> Path:
         # A script may find its helpers, or the code to check, relative to itself. Alone in a folder it
         # would find nothing and pass, so the base's version is put back into a copy of the whole tree.
-        from sensorgate.workspace.copy import copy_tree
+        from sensorgate.execution.copy import copy_tree
 
         destination = self.scratch.tree("trusted")
         copy_tree(self.tree, destination, self.tree.state.files, self.request.scripts)

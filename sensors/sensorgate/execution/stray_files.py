@@ -7,6 +7,7 @@ from pathlib import Path
 from sensorgate.basics import paths, text
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Value
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.execution.scratch import Scratch, is_folder, require_own
 from sensorgate.system.state import make_folder
 
@@ -88,7 +89,7 @@ def _belongs(place: Path) -> bool:
 def _added(tree: Path, mounted: Mounted) -> Iterator[Path]:
     """Files that a mounted script wrote beside itself. The links are the engine's, to what git ignores."""
     for parent, folders, names in os.walk(tree):
-        folders[:] = sorted(name for name in folders if not paths.is_derived(name))
+        folders[:] = sorted(name for name in folders if not ECOSYSTEMS.is_cache(name))
         prefix = parent[len(str(tree)) + 1 :]
         for name in sorted(names):
             path = paths.join(prefix, name)

@@ -68,6 +68,10 @@ class Stream:
             self.last_line.write(chunk[len(visible) :])
 
     @property
+    def size(self) -> int:
+        return self.whole.size
+
+    @property
     def tail(self) -> str:
         return self._tail.decode(errors="replace")
 

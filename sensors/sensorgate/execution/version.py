@@ -6,14 +6,15 @@ from contextlib import suppress
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
-from sensorgate.execution import tools
-from sensorgate.execution.job_context import EarlyVerdict, JobContext
+from sensorgate.catalog import CATALOG, programs
+from sensorgate.catalog.context import EarlyVerdict
+from sensorgate.execution.running_job import RunningJob
 from sensorgate.system.state import write_whole
 
 _VERSION = re.compile(r"\d+(?:\.\d+)+[\w.+-]*")
 
 
-def of(context: JobContext, tool: str) -> str | None:
+def of(context: RunningJob, tool: str) -> str | None:
     """None unless the call ran that very program: a wrapper may have picked another."""
     program = context.command[0] if context.command else ""
     if paths.name(program) != tool or not os.path.isabs(program):
@@ -21,10 +22,10 @@ def of(context: JobContext, tool: str) -> str | None:
     return context.round.once(("version", program), lambda: _remembered(context, tool, program))
 
 
-def _remembered(context: JobContext, tool: str, program: str) -> str | None:
-    if context.round.tool_caches is None or tools.is_shim(program):
+def _remembered(context: RunningJob, tool: str, program: str) -> str | None:
+    if context.round.tool_caches is None or programs.is_shim(program):
         return _asked(context, tool, program)
-    file = context.round.tool_caches / "versions" / digest(tools.identity(program))[:32]
+    file = context.round.tool_caches / "versions" / digest(programs.identity(program))[:32]
     with suppress(FileNotFoundError):
         return file.read_text(errors="replace")
     if version := _asked(context, tool, program):
@@ -32,9 +33,9 @@ def _remembered(context: JobContext, tool: str, program: str) -> str | None:
     return version
 
 
-def _asked(context: JobContext, tool: str, program: str) -> str | None:
+def _asked(context: RunningJob, tool: str, program: str) -> str | None:
     try:
-        done = context.as_sensor(context.sensor).run([program, "--version"])
+        done = context.as_sensor(context.sensor).run([program, *CATALOG[context.sensor.use or ""].version_arguments])
     except EarlyVerdict:
         return None
     found = _VERSION.search(done.stdout.tail + done.stderr.tail)

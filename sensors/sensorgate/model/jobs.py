@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import Value
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.sensor_run import Proof
-from sensorgate.model.verdict import RAW_OUTPUT_RULE, Verdict
+from sensorgate.model.verdict import RAW_OUTPUT_RULE, TestId, Verdict
 from sensorgate.policy.types import Sensor
 
 
@@ -34,6 +34,8 @@ class Job(Value, frozen=True, kw_only=True):
     files: tuple[str, ...]
     """Workspace-relative."""
     why: str = ""
+    tests: tuple[TestId, ...] | None = None
+    """For a test runner: run these, and as few others as the tool allows. None for all that the project would run."""
     key: str | None = None
     """Where its verdict is cached, if it may be."""
     tree_key: str | None = None

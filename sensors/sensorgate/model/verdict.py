@@ -81,6 +81,30 @@ class Tests(Value, frozen=True):
     skipped: int
 
 
+class TestId(Value, frozen=True, order=True):
+    """A test, named the same on every tree. With no name, it stands for the whole file."""
+
+    file: str
+    """The workspace path of the file that defines it."""
+    name: str = ""
+    """What tells it from the others of its file: its groups, its own name and its parameters, without the file."""
+
+
+class TestStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class TestCase(Value, frozen=True):
+    """What came of one test. A file that could not be loaded or compiled is one failed case with no name."""
+
+    id: TestId
+    status: TestStatus
+    failure: Finding | None = None
+    """For a failed case, the very finding that the verdict has for it."""
+
+
 class ReviewOutcome(Value, frozen=True, kw_only=True):
     """What a valid review says besides its findings."""
 
@@ -103,9 +127,17 @@ class Verdict(Value, frozen=True):
     """False when the tool stopped early, so that a finding's absence proves nothing."""
     lacks_dependency: bool = False
     """Whether that was for want of a package, which the notices name."""
+    unresolved: tuple[str, ...] = ()
+    """The imports that could not be resolved, if the tool checked everything else. `new_only` excuses old ones."""
+    undeclared: bool = False
+    """Whether some missing package is one that no manifest declares, so that installing the project would not help."""
     skipped: dict[str, str] = {}
     """Workspace paths that the tool was given and did not inspect, each with the cause."""
     tests: Tests | None = None
+    cases: tuple[TestCase, ...] = ()
+    """Every test that a test runner met. The engine uses them while the job runs, and does not keep them."""
+    planted_failure_seen: bool | None = None
+    """Whether the runner reported the planted test as failed. None if none was planted, or the run ended before it."""
     review: ReviewOutcome | None = None
     read_further: bool = False
     """True when the tool may have read files outside its project and those that it depends on."""

@@ -11,7 +11,8 @@ from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked, unknown
 from sensorgate.policy import command, fields, sensor_table
 from sensorgate.policy.fields import as_tuple, at
-from sensorgate.policy.schema import DeliveryTable, PolicyFile, Preset, SnapshotTable, StageTable
+from sensorgate.policy.preset import Preset
+from sensorgate.policy.schema import DeliveryTable, PolicyFile, SnapshotTable, StageTable
 from sensorgate.policy.types import DEFAULT_STAGE, Policy, Sensor, Stage, default_cap, slots
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """The shape of `sensorgate.toml` as people write it. The JSON Schema is generated from these types and docstrings."""
 
-from enum import Enum
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -109,30 +108,3 @@ class PolicyFile(Table, frozen=True):
     """Values for the {{NAMES}} in AI-DLC manifests' commands, such as HARNESS_DIR and INVOKE."""
     snapshot: dict[str, Any] = {}
     delivery: dict[str, Any] = {}
-
-
-class NoOptions(Table, frozen=True):
-    """The options of a built-in that has none."""
-
-
-class Reads(Enum):
-    """What a verdict depends on besides the tool and its configs. The cache's key covers that much."""
-
-    FILE = "each file alone"
-    LAYOUT = "each file, and which paths exist"
-    PROJECT = "its project and those it depends on"
-    TREE = "any file in the workspace"
-    UNCACHEABLE = "more than the tree, such as the base; never cached"
-
-
-class Preset(Struct, frozen=True, kw_only=True):
-    """What `use` brings to a sensor's table."""
-
-    defaults: dict[str, Any]
-    """Policy keys, as they would be written in the table."""
-    configs: tuple[str, ...] = ()
-    """Globs for the tool's config files and lock files."""
-    options: type[Table] = NoOptions
-    """The keys that only this built-in takes."""
-    script_option: str | None = None
-    """The option that names a workspace file to trust. It becomes the sensor's `script`, and is not itself checked."""

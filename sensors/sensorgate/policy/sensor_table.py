@@ -13,7 +13,8 @@ from sensorgate.basics.globs import escape
 from sensorgate.basics.names import unknown
 from sensorgate.policy import command, fields
 from sensorgate.policy.fields import as_tuple, globs, inside
-from sensorgate.policy.schema import Preset, SensorTable
+from sensorgate.policy.preset import Preset
+from sensorgate.policy.schema import SensorTable
 from sensorgate.policy.types import Mode, Scope, Sensor
 
 

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog import CATALOG
+from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.execution import command_sensor, version
 from sensorgate.execution.finalize import finalize_result
-from sensorgate.execution.job_context import EarlyVerdict, JobContext
 from sensorgate.execution.round_context import RoundContext
+from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.jobs import Event, Job, JobResult, Listener, SensorPlan, ShardResult, comparable
 from sensorgate.model.verdict import Reason, Verdict, combine, undecided
 from sensorgate.system import clock
@@ -65,7 +66,7 @@ def _work(round_context: RoundContext, plan: SensorPlan, job: Job, listen: Liste
             )
         )
     started = time.monotonic()
-    check = job.reused or _check(JobContext(round_context, plan, job, round_context.tree))
+    check = job.reused or _check(RunningJob(round_context, plan, job, round_context.tree))
     checks = {job.index: check}
     if job.at_base and comparable(check.verdict):
         from sensorgate.execution.base_run import call_at_base
@@ -74,18 +75,19 @@ def _work(round_context: RoundContext, plan: SensorPlan, job: Job, listen: Liste
     return _Done(check, checks, started, time.monotonic())
 
 
-def _check(context: JobContext) -> JobResult:
+def _check(context: RunningJob) -> JobResult:
     try:
         return finalize_result(context, _verdict(context))
     finally:
         context.discard_output()
 
 
-def _verdict(context: JobContext) -> Verdict:
+def _verdict(context: RunningJob) -> Verdict:
     sensor = context.sensor
     if not context.cwd.is_dir():
         return undecided(Reason.UNREADABLE_INPUT, f"the folder {context.job.folder} is not in the checkout")
     try:
+        context.adapt()
         if sensor.verdict is not None:
             return command_sensor.check(context, sensor.verdict)
         builtin = CATALOG[sensor.use or ""]

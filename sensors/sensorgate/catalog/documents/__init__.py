@@ -1,1 +1,10 @@
-"""Built-ins that check Markdown documents."""
+"""Markdown documents."""
+
+from sensorgate.catalog.ecosystem import Ecosystem
+
+
+class Documents(Ecosystem):
+    builtins = {"required-sections": "required_sections", "upstream-coverage": "upstream_coverage"}
+
+
+ECOSYSTEM = Documents()

@@ -31,7 +31,7 @@ class Heading(Value, frozen=True):
 
 def read(name: str, source: Path | bytes) -> str:
     """A document's text. One that cannot be had halts the call, so that it is neither passed nor blamed."""
-    from sensorgate.execution.job_context import EarlyVerdict
+    from sensorgate.catalog.context import EarlyVerdict
 
     try:
         if isinstance(source, Path):

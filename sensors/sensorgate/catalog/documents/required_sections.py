@@ -13,7 +13,7 @@ from sensorgate.policy.fields import as_tuple
 from sensorgate.policy.schema import Names, Table, Text
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _ANY_LEVEL = 0
 _FEWEST_SECTIONS = 2
@@ -30,7 +30,7 @@ def check(context: "JobContext") -> Verdict:
     options = msgspec.convert(context.sensor.options, SectionOptions)
     wanted = [_given(heading) for heading in as_tuple(options.headings)]
     if options.template and (path := context.sensor.script):
-        template = markdown.read(path, context.round.request.scripts.get(path, context.round.tree.root / path))
+        template = markdown.read(path, context.script)
         sections = [heading for heading in markdown.headings(template) if heading.level == 2]
         if not sections:
             return undecided(Reason.SCRIPT_ERROR, f"the template {path} has no second-level heading")

@@ -11,14 +11,14 @@ from sensorgate.catalog.documents import markdown
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 # Scripts that put no spaces between words may set their letters right against a name.
 _IN_A_NAME = "[A-Za-z0-9_À-ɏ]"
 
 
 def check(context: "JobContext") -> Verdict:
-    stage = context.round.request.stage
+    stage = context.stage
     if not stage.consumes:
         notice = f"{context.sensor.id} has nothing to look for: set consumes under [stages.{stage.name}]"
         return Verdict(Result.INCONCLUSIVE, Reason.NO_CHANGED_FILES, notices=(notice,))

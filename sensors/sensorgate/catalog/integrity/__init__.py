@@ -1,33 +1,10 @@
-"""Whether the change weakens the checks that judge it. It compares the tree with the base, and runs no tool."""
+"""The `integrity` sensor. Each language brings its own scanner, which must cope with a file that does not parse."""
 
-from typing import TYPE_CHECKING
-
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.model.verdict import Reason, Verdict, undecided
-from sensorgate.policy.schema import Names, Table
-
-if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+from sensorgate.catalog.ecosystem import Ecosystem
 
 
-class IntegrityOptions(Table, frozen=True):
-    protect: Names = []
+class Integrity(Ecosystem):
+    builtins = {"integrity": "sensor"}
 
 
-def check(context: "JobContext") -> Verdict:
-    if context.tree.state.base is None:
-        cause = "there is no base to compare with; run without --all, on a branch or with --base REV"
-        return undecided(Reason.NO_VERDICT, cause)
-    from sensorgate.catalog.integrity.audit import audit
-
-    protect = context.sensor.options["protect"]
-    return audit(context.tree, context.sensor, (protect,) if isinstance(protect, str) else tuple(protect))
-
-
-BUILTIN = Builtin(
-    summary="Find new suppressions, skipped or deleted tests, and edited configs or protected files",
-    defaults={"scope": "workspace", "severity": "advisory", "cache": False},
-    options=IntegrityOptions,
-    check=check,
-    reads=Reads.UNCACHEABLE,
-)
+ECOSYSTEM = Integrity()

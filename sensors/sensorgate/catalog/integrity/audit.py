@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
 from sensorgate.basics.text import abbreviated_list
-from sensorgate.catalog.integrity import javascript, python, settings
+from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.catalog.integrity import settings
 from sensorgate.catalog.integrity.facts import Facts
 from sensorgate.catalog.integrity.weakening import Comparison
-from sensorgate.execution.tools import PROJECT_BINS
 from sensorgate.model import scope
 from sensorgate.model.tree_state import EXECUTABLE, FILE, SYMLINK, Entry, TreeState, mode, object_id
 from sensorgate.model.verdict import Finding, Reason, Verdict, by_findings, undecided
@@ -20,7 +20,7 @@ from sensorgate.workspace.tree import Tree
 
 _LARGEST_BYTES = 16 * 1024 * 1024
 # A program here is run in place of the one on PATH, and a link can stand for either folder above it.
-_PROGRAMS = tuple(f"**/{path}" for bins in PROJECT_BINS for path in (f"{bins}/*", bins, paths.parent(bins)))
+_PROGRAMS = tuple(f"**/{path}" for bins in ECOSYSTEMS.tool_folders for path in (f"{bins}/*", bins, paths.parent(bins)))
 _BASELESS = "it lies outside every repository, so it has no base"
 
 
@@ -35,7 +35,7 @@ def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
         return replace(undecided(Reason.NO_CHANGED_FILES), skipped=baseless, notices=notices)
     # A test may have moved to a file that the sensor does not answer for, so all that differs is read.
     sides = _Sides(tree)
-    sources = list(filter(paths.matcher((*python.FILES, *javascript.FILES)), sorted(differing)))
+    sources = paths.matching(tuple(glob for each in ECOSYSTEMS for glob in each.sources), sorted(differing))
     after, before = _facts(sides.now(sources)), _facts(sides.before(sources))
     shared = [path for path in filter(paths.matcher(settings.SHARED), changed) if path in differing]
     found = [
@@ -86,8 +86,12 @@ def _regular(entry: Entry | None) -> bool:
 
 
 def _facts(texts: Iterable[tuple[str, str]]) -> Facts:
-    is_python = paths.matcher(python.FILES)
-    each = {path: (python if is_python(path) else javascript).facts(path, text) for path, text in texts}
+    each = {
+        path: facts
+        for path, text in texts
+        for ecosystem in ECOSYSTEMS
+        if paths.matcher(ecosystem.sources)(path) and (facts := ecosystem.scan(path, text))
+    }
     ordered = [each[path] for path in sorted(each)]
     return Facts(
         [suppression for facts in ordered for suppression in facts.suppressions],

@@ -1,1 +1,50 @@
 """JavaScript and TypeScript."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog.ecosystem import Ecosystem
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.integrity.facts import Facts
+    from sensorgate.catalog.support.manifests import ManifestCache
+    from sensorgate.workspace.tree import Tree
+
+KINDS = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
+
+
+class JavaScript(Ecosystem):
+    builtins = {"eslint": "eslint", "oxlint": "oxlint", "tsc": "tsc", "vitest": "vitest", "node-test": "node_test"}
+    sources = (f"*.{KINDS}",)
+    test_files = (f"*[._-]{{test,spec}}.{KINDS}",)
+    project_files = ("package.json",)
+    lock_files = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
+    other_checks = {name: rf'"{name}"\s*:' for name in ("jest", "mocha", "ava", "@biomejs/biome")}
+    tool_folders = ("node_modules/.bin",)
+    installed_folders = ("node_modules",)
+    linking_folders = ("node_modules", "@*")
+    build_output = ("build", "dist", "out", "lib", "esm", "cjs", "target", ".next", ".nuxt", ".output", ".svelte-kit")
+    caches = ("*.tsbuildinfo",)
+    manifests = ("package.json", "tsconfig*.json", "jsconfig.json")
+
+    def dependencies(self, manifests: "ManifestCache") -> Iterable[tuple[str, str]]:
+        from sensorgate.catalog.javascript.dependencies import needs
+
+        return needs(manifests)
+
+    def package_folders(self, place: Path) -> list[Path]:
+        return [place, place / ".bin", *place.glob("@*")] if place.name == "node_modules" else []
+
+    def outdated_builds(self, tree: "Tree") -> Iterable[str]:
+        from sensorgate.catalog.javascript.builds import outdated
+
+        return outdated(tree)
+
+    def scan(self, path: str, text: str) -> "Facts":
+        from sensorgate.catalog.javascript.integrity import facts
+
+        return facts(path, text)
+
+
+ECOSYSTEM = JavaScript()

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
+from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import package_json
 from sensorgate.catalog.javascript.common import COMPONENTS, MAY_BE_TEST, SOURCES
 from sensorgate.catalog.support import projects
-from sensorgate.execution.job_context import JobContext
 from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.workspace.tree import Tree
@@ -22,7 +22,7 @@ def unless_stale(
     if not verdict.conclusive or not (needed := sorted(projects.needed(context))):
         return verdict
     tree = context.tree
-    changed = context.round.once(("changed sources", tree.root), lambda: _changed_sources(tree.state))
+    changed = context.once("changed sources", lambda: _changed_sources(tree.state))
     old = (folder for package in needed for folder in _older_outputs(tree, package, changed.get(package, ())))
     if not (stale := list(filter(may_have_read, old))):
         return verdict

@@ -4,14 +4,16 @@ import os
 from collections.abc import Sequence
 
 from sensorgate.basics import paths
-from sensorgate.execution.job_context import JobContext
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript import ECOSYSTEM, KINDS
 
-SOURCES = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
+SOURCES = f"*.{KINDS}"
 COMPONENTS = "*.{vue,svelte,astro}"
-MANIFESTS = ("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
-_KINDS = SOURCES.removeprefix("*")
-NAMED_AS_TEST = (f"*[._-]{{test,spec}}{_KINDS}",)
-MAY_BE_TEST = (*NAMED_AS_TEST, f"test{{,-*}}{_KINDS}", f"**/{{test,tests,__tests__}}/**/*{_KINDS}")
+MANIFESTS = (*ECOSYSTEM.project_files, *ECOSYSTEM.lock_files)
+DETECTED_BY = (SOURCES, "*.{vue,svelte}", "package.json", "tsconfig.json")
+"""The files that give a JavaScript checker work."""
+NAMED_AS_TEST = ECOSYSTEM.test_files
+MAY_BE_TEST = (*NAMED_AS_TEST, f"test{{,-*}}.{KINDS}", f"**/{{test,tests,__tests__}}/**/*.{KINDS}")
 
 
 def nearest(context: JobContext, folder: str, names: Sequence[str]) -> str | None:
@@ -29,6 +31,4 @@ def left_unconfigured(context: JobContext, folder: str, names: Sequence[str]) ->
     above = (paths.join(place, name) for place in paths.self_and_ancestors(folder) for name in names)
     if any(map(state.at_base, above)):
         return False
-    return context.round.once(
-        ("configured", context.tree.root, tuple(names)), lambda: any(paths.name(path) in names for path in state.files)
-    )
+    return context.once(("configured", tuple(names)), lambda: any(paths.name(path) in names for path in state.files))

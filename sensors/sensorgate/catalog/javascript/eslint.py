@@ -6,13 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import text
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.catalog.javascript.common import COMPONENTS, MANIFESTS, SOURCES
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript.common import COMPONENTS, DETECTED_BY, MANIFESTS, SOURCES
 from sensorgate.catalog.javascript.lint import Batch, lint
 from sensorgate.catalog.javascript.packages import judge, lacking, not_started
 from sensorgate.catalog.support.files import all_skipped, hide_a_change
 from sensorgate.catalog.support.flags import value_of, without
-from sensorgate.execution.job_context import JobContext
 from sensorgate.model.verdict import Finding, Reason, Result, Unreadable, Verdict, undecided
 from sensorgate.policy import command
 
@@ -120,7 +120,12 @@ def _verdict(context: JobContext, messages: list[tuple[str, _Message]]) -> Verdi
 BUILTIN = Builtin(
     summary="Lint JavaScript and TypeScript with ESLint",
     defaults={"command": ["eslint", "{files}"], "matches": [SOURCES, COMPONENTS]},
-    configs=(*_CONFIGS, ".eslintignore", "eslint-suppressions.json", *MANIFESTS),
+    kind=Kind.LINTER,
+    config_files=_CONFIGS,
+    config_sections={"package.json": ("eslintConfig", "eslintIgnore")},
+    ignore_files=(".eslintignore", "eslint-suppressions.json"),
+    other_inputs=MANIFESTS,
+    detection=DetectionRule(subjects=DETECTED_BY, mention_pattern='"eslintConfig"'),
     # A config is a program, and type-aware and import rules read other files.
     reads=Reads.TREE,
     tool="eslint",

@@ -7,8 +7,8 @@ from functools import cache
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value
+from sensorgate.catalog.context import EarlyVerdict, Finished, JobContext
 from sensorgate.catalog.javascript.common import left_unconfigured, nearest
-from sensorgate.execution.job_context import EarlyVerdict, Finished, JobContext
 from sensorgate.model.verdict import Finding, Result, Verdict, combine
 
 

@@ -6,13 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import text
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.catalog.javascript.common import COMPONENTS, MANIFESTS, SOURCES
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript.common import COMPONENTS, DETECTED_BY, MANIFESTS, SOURCES
 from sensorgate.catalog.javascript.lint import Batch, lint
 from sensorgate.catalog.javascript.packages import judge, not_started
 from sensorgate.catalog.support.files import all_skipped, hide_a_change
 from sensorgate.catalog.support.flags import without
-from sensorgate.execution.job_context import JobContext
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 from sensorgate.policy import command
 
@@ -95,7 +95,13 @@ def _less_ignored(context: JobContext, batch: Batch, argv: list[str], verdict: V
 BUILTIN = Builtin(
     summary="Lint JavaScript and TypeScript with oxlint",
     defaults={"command": ["oxlint", "{files}"], "matches": [SOURCES, COMPONENTS]},
-    configs=(*_CONFIGS, ".eslintignore", *MANIFESTS),
+    kind=Kind.LINTER,
+    config_files=_CONFIGS,
+    ignore_files=(".eslintignore",),
+    other_inputs=MANIFESTS,
+    detection=DetectionRule(
+        subjects=DETECTED_BY, mention_pattern=mention("oxlint"), on_if_installed=True, unless="eslint"
+    ),
     # Rules such as import/no-cycle, and the type-aware ones, read other files.
     reads=Reads.TREE,
     tool="oxlint",

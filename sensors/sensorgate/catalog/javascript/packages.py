@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
+from sensorgate.catalog.context import Finished, JobContext
 from sensorgate.catalog.javascript import package_json
-from sensorgate.execution.job_context import Finished, JobContext
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings, undecided
 from sensorgate.workspace.tree import Tree
 
@@ -31,7 +31,7 @@ class Packages:
 
     @staticmethod
     def of(context: JobContext) -> "Packages":
-        return context.round.once(("node packages", context.tree.root), lambda: Packages(context.tree))
+        return context.once("node packages", lambda: Packages(context.tree))
 
     def absent(self, specifier: str, folder: Path, rebuilt: Container[str] = ()) -> str | None:
         """The package behind an import from that folder, if it wants installing or building and no edit would help.

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec.structs import replace
 
 from sensorgate.basics import paths
+from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.javascript import package_json
 from sensorgate.catalog.javascript.builds import unless_stale
 from sensorgate.catalog.javascript.common import COMPONENTS, MAY_BE_TEST, NAMED_AS_TEST, SOURCES
 from sensorgate.catalog.javascript.packages import judge, lacking
 from sensorgate.catalog.support.files import all_skipped
 from sensorgate.catalog.support.projects import if_tested, on_the_change
-from sensorgate.execution.job_context import EarlyVerdict, JobContext
 from sensorgate.model.verdict import Finding, Result, Tests, ToolReport, Verdict, by_report
 from sensorgate.policy.types import Scope
 

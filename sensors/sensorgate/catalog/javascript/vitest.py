@@ -11,13 +11,13 @@ from threading import Lock
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.catalog.javascript import testing
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.context import Finished, JobContext
+from sensorgate.catalog.javascript import KINDS, testing
 from sensorgate.catalog.javascript.common import MANIFESTS, NAMED_AS_TEST, nearest
 from sensorgate.catalog.javascript.packages import judge, lacking, not_started
 from sensorgate.catalog.support.flags import value_of, without
 from sensorgate.catalog.support.projects import changed_itself
-from sensorgate.execution.job_context import Finished, JobContext
 from sensorgate.model.verdict import Finding, Reason, Result, Tests, Unreadable, Verdict, undecided
 from sensorgate.parsers import junit
 from sensorgate.policy import command
@@ -129,7 +129,11 @@ def _tidying(home: Path) -> Iterator[None]:
 BUILTIN = Builtin(
     summary="Run the tests of each affected package with Vitest",
     defaults={"command": ["vitest", "run"], **testing.DEFAULTS},
-    configs=(*_CONFIGS, *MANIFESTS),
+    kind=Kind.TEST_RUNNER,
+    config_files=("vitest.{config,workspace}.*",),
+    config_sections={"vite.config.*": ("test",)},
+    other_inputs=MANIFESTS,
+    detection=DetectionRule(subjects=(f"*.{{test,spec}}.{KINDS}",), mention_pattern=mention("vitest"), tests=True),
     reads=Reads.TREE,
     tool="vitest",
     check=lambda context: testing.check(context, _check, NAMED_AS_TEST),

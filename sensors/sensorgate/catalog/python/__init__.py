@@ -1,1 +1,64 @@
 """Python."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog.ecosystem import Ecosystem
+from sensorgate.policy.preset import mention
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+    from sensorgate.catalog.integrity.facts import Facts
+    from sensorgate.catalog.support.manifests import ManifestCache
+
+
+class Python(Ecosystem):
+    builtins = {"ruff": "ruff", "ruff-format": "ruff_format", "mypy": "mypy", "pytest": "pytest"}
+    sources = ("*.{py,pyi,pyw}",)
+    test_files = ("test_*.py", "*_test.py")
+    project_files = ("pyproject.toml", "setup.cfg", "setup.py")
+    lock_files = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.txt")
+    tool_lists = ("*requirements*.{txt,in}", "**/requirements/*.{txt,in}", "{Pipfile,tox.ini,noxfile.py}")
+    other_checks = {name: mention(name) for name in ("pyright", "pylint", "flake8")}
+    tool_folders = (".venv/bin", "venv/bin")
+    variables = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION")
+    installed_folders = (".venv", "site-packages")
+    build_output = ("build", "dist")
+    caches = ("__pycache__",)
+    manifests = ("pyproject.toml",)
+
+    def dependencies(self, manifests: "ManifestCache") -> Iterable[tuple[str, str]]:
+        from sensorgate.catalog.python.dependencies import needs
+
+        return needs(manifests)
+
+    def package_folders(self, place: Path) -> list[Path]:
+        programs = [place / "bin"] if (place / "pyvenv.cfg").exists() else []
+        return [*site_packages(place), *programs]
+
+    def environments(self, variables: Mapping[str, str]) -> Iterable[str]:
+        return [variables[name] for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if variables.get(name)]
+
+    def adapt(self, context: "JobContext") -> None:
+        if context.tree.root != context.working_root:
+            from sensorgate.catalog.python.editable import redirect
+
+            redirect(context)
+
+    def relocate(self, root: Path, origin: str, included: Collection[str]) -> Iterable[str]:
+        from sensorgate.catalog.python.relocate import relocate
+
+        return relocate(root, origin, included)
+
+    def scan(self, path: str, text: str) -> "Facts":
+        from sensorgate.catalog.python.integrity import facts
+
+        return facts(path, text)
+
+
+def site_packages(prefix: Path) -> list[Path]:
+    return sorted(prefix.glob("lib/python*/*-packages"))
+
+
+ECOSYSTEM = Python()

@@ -7,17 +7,20 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from sensorgate.basics import paths, text
+from sensorgate.catalog.python import ECOSYSTEM
 from sensorgate.catalog.support.files import now_or_at_base
 from sensorgate.model.tree_state import TreeState
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import Finished, JobContext
+    from sensorgate.catalog.context import Finished, JobContext
 
-PROJECT_FILES = ["pyproject.toml", "setup.cfg", "setup.py"]
-LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.txt")
+PROJECT_FILES = list(ECOSYSTEM.project_files)
+LOCK_FILES = ECOSYSTEM.lock_files
+DETECTED_BY = ("*.{py,pyi}", "pyproject.toml")
+"""The files that give a Python checker work."""
 MYPY_CONFIGS = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
 """In mypy's order of preference. The last two count only if they have a section for it."""
-TEST_FILES = ("test_*.py", "*_test.py")
+TEST_FILES = ECOSYSTEM.test_files
 NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 _SOURCES = (".py", ".pyi", ".pyx")

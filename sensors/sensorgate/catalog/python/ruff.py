@@ -2,14 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.python.common import DETECTED_BY
 from sensorgate.model.verdict import Verdict
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 MATCHES = "*.{py,pyi,ipynb}"
-CONFIGS = ("pyproject.toml", "ruff.toml", ".ruff.toml")
+CONFIGS = ("ruff.toml", ".ruff.toml")
+SECTIONS = {"pyproject.toml": ("tool.ruff",)}
 EXTENDED = ("*.toml",)
 """What a config's `extend`, or `--config`, may name."""
 
@@ -23,7 +25,10 @@ def check(context: "JobContext") -> Verdict:
 BUILTIN = Builtin(
     summary="Lint Python with ruff",
     defaults={"command": ["ruff", "check", "{files}"], "matches": MATCHES},
-    configs=CONFIGS,
+    kind=Kind.LINTER,
+    config_files=CONFIGS,
+    config_sections=SECTIONS,
+    detection=DetectionRule(subjects=DETECTED_BY, mention_pattern=mention("ruff(?:-check)?"), on_if_installed=True),
     check=check,
     # Import sorting looks at which paths exist.
     reads=Reads.LAYOUT,

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.catalog.python.ruff import CONFIGS, EXTENDED, MATCHES
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
+from sensorgate.catalog.python.common import DETECTED_BY
+from sensorgate.catalog.python.ruff import CONFIGS, EXTENDED, MATCHES, SECTIONS
 from sensorgate.model.verdict import Verdict
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 
 def check(context: "JobContext") -> Verdict:
@@ -20,7 +21,15 @@ def check(context: "JobContext") -> Verdict:
 BUILTIN = Builtin(
     summary="Check that Python is formatted as ruff would format it",
     defaults={"command": ["ruff", "format", "--check", "{files}"], "matches": MATCHES},
-    configs=CONFIGS,
+    kind=Kind.FORMATTER,
+    config_files=CONFIGS,
+    config_sections=SECTIONS,
+    detection=DetectionRule(
+        subjects=DETECTED_BY,
+        configs=(),
+        mention_pattern=r'\bruff[ .-]format\b|^\[format\]|"ruff", "format"',
+        also_in=CONFIGS,
+    ),
     check=check,
     reads=Reads.FILE,
     also_reads=EXTENDED,

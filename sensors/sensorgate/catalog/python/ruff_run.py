@@ -15,7 +15,7 @@ from sensorgate.model.verdict import Finding, Reason, Verdict, by_findings, unde
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _KNOWN_KINDS = (".py", ".pyi", ".pyw", ".ipynb")
 _KINDS_ON_REQUEST = ("md", "toml")

@@ -10,7 +10,7 @@ from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, undecided
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _OPENING_BYTES = 64 * 1024
 
@@ -34,7 +34,7 @@ def hide_a_change(context: "JobContext", findings: Iterable[Finding], parse_rule
 
 def opening(context: "JobContext", path: str, size: int = _OPENING_BYTES) -> bytes:
     """The start of a file. If it cannot be read the call halts, since nothing can be said of it."""
-    from sensorgate.execution.job_context import EarlyVerdict
+    from sensorgate.catalog.context import EarlyVerdict
 
     try:
         with (context.tree.root / path).open("rb") as stream:

@@ -13,7 +13,7 @@ from sensorgate.model.verdict import Reason, Verdict
 from sensorgate.policy.types import Scope, Sensor
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 
 def needed(context: "JobContext") -> list[str]:
@@ -49,7 +49,7 @@ def on_the_change(context: "JobContext", verdict: Verdict, skipped: Mapping[str,
 
 def if_tested(context: "JobContext", run: Callable[["JobContext"], Verdict], test_files: tuple[str, ...]) -> Verdict:
     """A test runner's verdict. Among projects with tests, one that never had any is skipped: no retry would help."""
-    from sensorgate.execution.job_context import EarlyVerdict
+    from sensorgate.catalog.context import EarlyVerdict
 
     try:
         verdict = run(context)
@@ -65,8 +65,8 @@ def if_tested(context: "JobContext", run: Callable[["JobContext"], Verdict], tes
 
 def _never_had_tests(context: "JobContext", test_files: tuple[str, ...]) -> bool:
     own, state = context.job.folder, context.tree.state
-    now, before = context.round.once(
-        ("tested", context.tree.root, context.sensor.id),
+    now, before = context.once(
+        ("tested", context.sensor.id),
         lambda: [_tested(context.sensor, side, test_files) for side in (state, state.of_base() or state)],
     )
     # The tests around a project may be what covers it, and they run only if they are known to need it.
@@ -84,15 +84,15 @@ def _needs(context: "JobContext") -> dict[str, set[str]]:
     state = context.tree.state
     if not (state.needs or context.sensor.depends_on):
         return {}
-    return context.round.once(
-        ("needs", context.tree.root, context.sensor.id),
+    return context.once(
+        ("needs", context.sensor.id),
         lambda: scope.dependencies(context.sensor, state, scope.project_folders(context.sensor, state)),
     )
 
 
 def _nothing_else_changed(context: "JobContext", skipped: Mapping[str, str]) -> bool:
     sensor, state = context.sensor, context.tree.state
-    if context.tree is not context.round.tree or not any(path in skipped for path in state.changed or ()):
+    if context.tree.root != context.working_root or not any(path in skipped for path in state.changed or ()):
         return False
     matches, governs = paths.matcher(sensor.matches), paths.matcher((*sensor.configs, *sensor.inputs))
     wanted = {path for needs in _needs(context).values() for path in needs}

@@ -9,9 +9,9 @@ import msgspec
 
 from sensorgate.basics.serialization import Value, to_json
 from sensorgate.basics.text import clean
-from sensorgate.execution.job_context import JobContext
 from sensorgate.execution.reviewer import patch
 from sensorgate.execution.reviewer.patch import Patch
+from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.tree_state import Request
 from sensorgate.review.format import schema
@@ -48,7 +48,7 @@ class ProducerContext(Context, frozen=True, kw_only=True):
     """The sensors that held the last round because no changed path matched them, each with its globs."""
 
 
-def write_context(context: JobContext, refusal: str | None = None) -> Path:
+def write_context(context: RunningJob, refusal: str | None = None) -> Path:
     """The diff lies beside it. All the calls of one sensor share the two, however many files it is run on."""
     round_context, tree = context.round, context.tree
 

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
+from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.execution.finalize import finalize_result
-from sensorgate.execution.job_context import EarlyVerdict, JobContext
 from sensorgate.execution.reviewer.context_file import write_context
+from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.verdict import Reason, Result, Unreadable, Verdict, undecided
 from sensorgate.parsers import review
 from sensorgate.review.rules import Slot, invalid, judge
@@ -12,7 +13,7 @@ from sensorgate.review.rules import Slot, invalid, judge
 _CAUSE_CHARS = 600
 
 
-def check(context: JobContext) -> Verdict:
+def check(context: RunningJob) -> Verdict:
     """The last attempt's verdict, with a notice for each that failed before it."""
     failures: list[str] = []
     refusal = None
@@ -30,7 +31,7 @@ def check(context: JobContext) -> Verdict:
     return verdict
 
 
-def _review(attempt: JobContext, refusal: str | None) -> Verdict:
+def _review(attempt: RunningJob, refusal: str | None) -> Verdict:
     if attempt.sensor.uses("{context}"):
         attempt.context_file = write_context(attempt, refusal)
     try:
@@ -49,7 +50,7 @@ def _review(attempt: JobContext, refusal: str | None) -> Verdict:
     return judge(replace(submission, findings=placed), _slot(attempt), attempt.sensor.id)
 
 
-def _slot(context: JobContext) -> Slot:
+def _slot(context: RunningJob) -> Slot:
     return Slot(
         stage=context.round.request.stage.name,
         sensor_id=context.plan.sensor.id,
@@ -60,7 +61,7 @@ def _slot(context: JobContext) -> Slot:
     )
 
 
-def _take_evidence(context: JobContext, attempt: JobContext) -> None:
+def _take_evidence(context: RunningJob, attempt: RunningJob) -> None:
     """The row shows every attempt's exit code, and the command, timeout and proof of the last."""
     context.sensor, context.command = attempt.sensor, attempt.command
     context.exits += attempt.exits

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
 from sensorgate.basics.serialization import Value
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.catalog.javascript import testing
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript import KINDS, testing
 from sensorgate.catalog.javascript.common import MANIFESTS, MAY_BE_TEST, NAMED_AS_TEST
 from sensorgate.catalog.javascript.packages import not_started
 from sensorgate.catalog.support.flags import flag_name, without
-from sensorgate.execution.job_context import JobContext
 from sensorgate.model.verdict import Finding, Reason, Result, Tests, Unreadable, Verdict, undecided
 from sensorgate.parsers import junit
 
@@ -150,7 +150,19 @@ def _should_have_run(context: JobContext, file: Path) -> bool:
 BUILTIN = Builtin(
     summary="Run the tests of each affected package with Node's own runner",
     defaults={"command": ["node", "--test"], **testing.DEFAULTS},
-    configs=MANIFESTS,
+    kind=Kind.TEST_RUNNER,
+    other_inputs=MANIFESTS,
+    detection=DetectionRule(
+        subjects=(
+            f"*.{{test,spec}}.{KINDS}",
+            "**/{test,tests,__tests__}/**/*.{js,mjs,cjs,ts,mts}",
+            "{test,test-*,*-test,*_test}.{js,mjs,cjs}",
+        ),
+        content_pattern=r"""["']node:test["']""",
+        mention_pattern=r'\bnode\b[^"\n&|;]{0,200} --test\b',
+        on_if_installed=True,
+        tests=True,
+    ),
     reads=Reads.TREE,
     tool="node",
     check=lambda context: testing.check(context, _check, MAY_BE_TEST),

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value
-from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
+from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.javascript.builds import unless_stale
-from sensorgate.catalog.javascript.common import MANIFESTS, SOURCES, left_unconfigured, nearest
+from sensorgate.catalog.javascript.common import DETECTED_BY, MANIFESTS, SOURCES, left_unconfigured, nearest
 from sensorgate.catalog.javascript.packages import not_started
 from sensorgate.catalog.javascript.tsc import diagnostics
 from sensorgate.catalog.javascript.tsc.diagnostics import CompilerOutput
@@ -18,7 +19,6 @@ from sensorgate.catalog.javascript.tsc.project import PLAIN, Project, config_at,
 from sensorgate.catalog.support.files import all_skipped
 from sensorgate.catalog.support.flags import without
 from sensorgate.catalog.support.projects import on_the_change
-from sensorgate.execution.job_context import EarlyVerdict, JobContext
 from sensorgate.model import scope
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.policy.types import Scope
@@ -185,7 +185,10 @@ def _joined(outputs: Sequence[CompilerOutput]) -> CompilerOutput:
 BUILTIN = Builtin(
     summary="Type-check each affected TypeScript project, and those it references",
     defaults={"command": ["tsc", "--noEmit"], "matches": [SOURCES], "project_config": ["tsconfig.json"]},
-    configs=("tsconfig*.json", *MANIFESTS),
+    kind=Kind.TYPE_CHECKER,
+    config_files=("tsconfig*.json",),
+    other_inputs=MANIFESTS,
+    detection=DetectionRule(subjects=DETECTED_BY, configs=("tsconfig.json",)),
     # A relative import or an alias can reach any file, whatever the manifests declare.
     reads=Reads.TREE,
     tool="tsc",

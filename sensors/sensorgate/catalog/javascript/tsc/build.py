@@ -10,10 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from threading import Lock
 
+from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript.tsc.project import Project, resolve
-from sensorgate.execution.job_context import JobContext
-from sensorgate.workspace.copy import copy_tree
-from sensorgate.workspace.tree import Tree
 
 _SOURCE = re.compile(r"(.*)(?<!\.d)\.([cm]?)[jt]sx?")
 _BUILD_INFO = ".tsbuildinfo"
@@ -22,21 +20,20 @@ _BUILD_INFO = ".tsbuildinfo"
 class BuildTree:
     """One serves all of a sensor's jobs in a round, so that each project is built once."""
 
-    def __init__(self, tree: Tree, top: Path) -> None:
-        self.top = top
+    def __init__(self, context: JobContext) -> None:
+        self.top = context.new_folder()
         """Stands for the file system's root, so that a path which climbs out of the workspace stays in here."""
         self.lock = Lock()
-        self._tree = tree
+        self._tree = context.tree
         self._prepared: set[Path] = set()
         self._cleared: set[Path] = set()
-        files = {path: entry for path, entry in tree.state.files.items() if not path.endswith(_BUILD_INFO)}
-        copy_tree(tree, self.place(tree.root), files, {})
+        context.copy_tree(self.place(context.tree.root), without=lambda path: path.endswith(_BUILD_INFO))
         self._link_surroundings()
 
     @staticmethod
     def of(context: JobContext) -> "BuildTree":
-        key = ("tsc build", context.tree.root, context.sensor.id)
-        return context.round.once(key, lambda: BuildTree(context.tree, context.round.scratch.new_tree()))
+        key = ("tsc build", context.sensor.id)
+        return context.once(key, lambda: BuildTree(context))
 
     def place(self, path: Path) -> Path:
         return self.top / path.relative_to("/")

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
+from sensorgate.catalog.context import Finished, JobContext
 from sensorgate.catalog.javascript.packages import Packages, installed, judge
-from sensorgate.execution.job_context import Finished, JobContext
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 
 _DIAGNOSTIC = re.compile(r"(?:(.+?)\((\d+),(\d+)\): )?error (TS\d+): (.*)")

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from sensorgate.basics.serialization import Value
+from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.javascript.tsc.diagnostics import broken_config
-from sensorgate.execution.job_context import EarlyVerdict, JobContext
 from sensorgate.model.verdict import Reason, undecided
 
 PLAIN = ("--pretty", "false")
@@ -47,7 +47,7 @@ def config_at(path: Path) -> Path:
 
 def load(context: JobContext, program: Sequence[str], config: Path) -> Project:
     """Halts the call if the config is broken."""
-    return context.round.once(("tsconfig", tuple(program), config), lambda: _load(context, program, config))
+    return context.once(("tsconfig", tuple(program), config), lambda: _load(context, program, config))
 
 
 def referenced(context: JobContext, program: Sequence[str], projects: Sequence[Project]) -> Iterator[Project]:

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from sensorgate.catalog import Builtin, Reads
-from sensorgate.catalog.python.common import LOCK_FILES, MYPY_CONFIGS, PROJECT_FILES
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.python.common import DETECTED_BY, LOCK_FILES, MYPY_CONFIGS, PROJECT_FILES
 from sensorgate.model.verdict import Verdict
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 
 def check(context: "JobContext") -> Verdict:
@@ -23,7 +23,11 @@ BUILTIN = Builtin(
         "matches": "*.{py,pyi}",
         "project_config": [*PROJECT_FILES, "mypy.ini", ".mypy.ini"],
     },
-    configs=(*MYPY_CONFIGS, *LOCK_FILES),
+    kind=Kind.TYPE_CHECKER,
+    config_files=MYPY_CONFIGS[:2],
+    config_sections={"pyproject.toml": ("tool.mypy",), "setup.cfg": ("mypy",)},
+    other_inputs=LOCK_FILES,
+    detection=DetectionRule(subjects=DETECTED_BY, mention_pattern=mention("mypy")),
     check=check,
     reads=Reads.PROJECT,
     tool="mypy",

@@ -16,7 +16,7 @@ from sensorgate.catalog.python.mypy.output import MypyOutput
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _NAMES_PER_PATTERN = 200
 _MOST_RUNS = 12
@@ -48,8 +48,8 @@ def run(context: "JobContext", config: Config) -> MypyOutput:
             return output
     elif config.names_targets:
         # The projects that share this config would each repeat the same run.
-        key = ("mypy", context.tree.root, context.sensor.id, config.folder, argv[0], context.env.get("MYPYPATH"))
-        return context.round.once(key, lambda: _once(context, config, argv))
+        key = ("mypy", context.sensor.id, config.folder, argv[0], context.env.get("MYPYPATH"))
+        return context.once(key, lambda: _once(context, config, argv))
     return _crawl(context, config, [*argv, *_exclusions(context, config)])
 
 

@@ -13,12 +13,11 @@ from sensorgate.catalog.python.mypy.config import Config
 from sensorgate.catalog.python.mypy.output import MypyOutput
 from sensorgate.catalog.support.files import all_skipped, with_skipped
 from sensorgate.catalog.support.projects import needed
-from sensorgate.execution import environment
 from sensorgate.model import scope
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings, undecided
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _IMPORT_RULES = ("import-not-found", "import-untyped", "import")
 _QUOTED = re.compile(r'"([\w.]+)"')
@@ -32,6 +31,7 @@ _SAME_NAME_HINT = "set files, exclude or explicit_package_bases in mypy's config
 
 def check(context: "JobContext") -> Verdict:
     config = mypy_run.config_of(context)
+    given_path = "MYPYPATH" in context.env
     shared = config.names_targets and config.folder != context.job.folder
     borrowed = [] if shared else needed(context)
     extend_search_path(context, "MYPYPATH", [import_root(context, folder) for folder in borrowed])
@@ -39,7 +39,7 @@ def check(context: "JobContext") -> Verdict:
     # Its stderr is mostly the log.
     context.quotes_output = not (output.errors or output.complaints or output.prose)
     verdict = _judge(context, config, output, borrowed)
-    return replace(verdict, read_further=_read_further(context, config, output, borrowed))
+    return replace(verdict, read_further=given_path or _read_further(context, config, output, borrowed))
 
 
 def _judge(context: "JobContext", config: Config, output: MypyOutput, borrowed: Sequence[str]) -> Verdict:
@@ -69,7 +69,6 @@ def _read_further(context: "JobContext", config: Config, output: MypyOutput, bor
     """Whether an edit outside the project, and those that it needs, could change the verdict."""
     points_elsewhere = (
         config.settings.get("mypy_path")
-        or "MYPYPATH" in environment.declared(context.sensor, context.round.environ)
         or re.search(r"\.py\b", str(config.settings.get("plugins", "")))
         or any(argument.startswith("--config-file") for argument in context.sensor.command)
         or mypy_run.may_name_targets(context)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sensorgate.basics import paths
-from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.python.common import (
     LOCK_FILES,
     NO_BYTECODE,
@@ -20,7 +20,9 @@ from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import Finished, JobContext
+    from sensorgate.catalog.context import Finished, JobContext
+
+_CONFIGS = ("{,.}pytest.{ini,toml}",)
 
 
 def check(context: "JobContext") -> Verdict:
@@ -72,7 +74,17 @@ def _import_roots(context: "JobContext") -> list[str]:
 BUILTIN = Builtin(
     summary="Run each affected Python project's tests with pytest",
     defaults={"command": ["pytest"], "matches": "*.py", "project_config": PROJECT_FILES},
-    configs=("{,.}pytest.{ini,toml}", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py", *LOCK_FILES),
+    kind=Kind.TEST_RUNNER,
+    config_files=_CONFIGS,
+    config_sections={"pyproject.toml": ("tool.pytest",), "setup.cfg": ("tool:pytest",), "tox.ini": ("pytest",)},
+    other_inputs=("conftest.py", *LOCK_FILES),
+    detection=DetectionRule(
+        subjects=TEST_FILES,
+        configs=(*_CONFIGS, "conftest.py"),
+        mention_pattern=mention(r"pytest(?:-[\w-]+)?"),
+        on_if_installed=True,
+        tests=True,
+    ),
     check=check,
     reads=Reads.TREE,
     tool="pytest",

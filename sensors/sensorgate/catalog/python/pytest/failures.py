@@ -8,7 +8,7 @@ from sensorgate.model.verdict import Finding
 from sensorgate.parsers import junit
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _PLACE = re.compile(r'^(?:E? +File "(.+?)", line (\d+)|(\S.*?\.py):(\d+)(?::|$))', re.MULTILINE)
 _EXCEPTION = re.compile(r"^(?:E   )?((?:\w+\.)*\w*(?:Error|Exception|Warning|Exit)\b(?::.*)?)$", re.MULTILINE)

@@ -14,7 +14,7 @@ from sensorgate.model.verdict import Finding, Reason, Result, ToolReport, Unread
 from sensorgate.parsers import junit
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import Finished, JobContext
+    from sensorgate.catalog.context import Finished, JobContext
 
 _INTERNAL_ERROR, _USAGE_ERROR = 3, 4
 # How pytest announces -x, --maxfail, an interrupt and pytest.exit().

@@ -1,6 +1,6 @@
 import os
 
-from sensorgate.execution import tools
+from sensorgate.catalog import programs
 
 
 def test_a_package_stays_the_same_when_another_environment_links_to_its_file(tmp_path):
@@ -8,10 +8,10 @@ def test_a_package_stays_the_same_when_another_environment_links_to_its_file(tmp
     modules.mkdir()
     (tmp_path / "store").write_text("1")
     os.link(tmp_path / "store", modules / "a.js")
-    before, linked = tools.installed(str(modules)), (tmp_path / "store").stat().st_ctime_ns
+    before, linked = programs.installed(str(modules)), (tmp_path / "store").stat().st_ctime_ns
     while (tmp_path / "store").stat().st_ctime_ns == linked:
         os.link(tmp_path / "store", tmp_path / "elsewhere")
         (tmp_path / "elsewhere").unlink()
-    assert tools.installed(str(modules)) == before
+    assert programs.installed(str(modules)) == before
     (modules / "a.js").write_text("22")
-    assert tools.installed(str(modules)) != before
+    assert programs.installed(str(modules)) != before

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
-from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.python.common import NO_BYTECODE, is_absent, not_installed, third_party
 from sensorgate.catalog.support.files import all_skipped, hide_a_change, opening, with_skipped
 from sensorgate.catalog.support.flags import without
@@ -17,7 +17,7 @@ from sensorgate.model.verdict import Finding, Reason, Unreadable, Verdict, by_fi
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import Finished, JobContext
+    from sensorgate.catalog.context import Finished, JobContext
 
 # The exit code is these, or-ed together. 1 is a broken tool.
 _EXIT_BITS = {"Error": 2, "Warning": 4, "Informational": 8}
@@ -150,7 +150,14 @@ def _is_template(content: bytes) -> bool:
 BUILTIN = Builtin(
     summary="Lint CloudFormation and SAM templates with cfn-lint",
     defaults={"command": ["cfn-lint", "{files}"], "matches": "*.{yaml,yml,json,template}"},
-    configs=(".cfnlintrc", ".cfnlintrc.{yaml,yml}"),
+    kind=Kind.LINTER,
+    config_files=(".cfnlintrc", ".cfnlintrc.{yaml,yml}"),
+    detection=DetectionRule(
+        subjects=("*.{yaml,yml,json,template}",),
+        content_pattern=r"""AWSTemplateFormatVersion["']?\s*:|\bType["']?\s*:\s*["']?AWS::""",
+        mention_pattern=mention("cfn-lint"),
+        on_if_installed=True,
+    ),
     check=check,
     # A template can name a nested one, and the command a folder of rules.
     reads=Reads.TREE,

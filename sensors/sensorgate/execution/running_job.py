@@ -1,13 +1,16 @@
-"""One call of a sensor: what a built-in, or the plain command runner, has to work with."""
+"""One job while it runs: its processes, its files, and the evidence of both."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value, digest
-from sensorgate.execution import environment, process, tools
+from sensorgate.catalog import ECOSYSTEMS, programs
+from sensorgate.catalog.context import EarlyVerdict
+from sensorgate.execution import environment, process
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.stream import Stream
 from sensorgate.model.jobs import Job, SensorPlan
@@ -16,24 +19,18 @@ from sensorgate.model.verdict import (
     REPORT_LIMIT,
     Reason,
     Unreadable,
-    Verdict,
     by_ending,
     undecided,
 )
 from sensorgate.policy import command
-from sensorgate.policy.types import Sensor
+from sensorgate.policy.types import Sensor, Stage
 from sensorgate.system.state import make_folder
 from sensorgate.workspace.tree import Tree
 
-
-class EarlyVerdict(Exception):
-    """Ends a call early with a verdict. The engine catches it, so a built-in needs no code for these cases."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+T = TypeVar("T")
 
 
-class Finished(Value, frozen=True):
+class FinishedProcess(Value, frozen=True):
     """A process that ran to an exit code of its own."""
 
     code: int
@@ -47,7 +44,9 @@ class Finished(Value, frozen=True):
         return _within_limit(self.stderr.whole.read())
 
 
-class JobContext:
+class RunningJob:
+    """Built-ins see only the part of it that `JobContext` describes."""
+
     def __init__(
         self, round_context: RoundContext, plan: SensorPlan, job: Job, tree: Tree, sensor: Sensor | None = None
     ) -> None:
@@ -65,6 +64,7 @@ class JobContext:
         self.tool_version: str | None = None
         self.quotes_output = True
         """False where the tool's output is a log, and the verdict's cause says all."""
+        self.planted_test: str | None = None
         self._probes: list[process.Exited] = []
 
     def run(
@@ -75,12 +75,7 @@ class JobContext:
         folder: str | None = None,
         env: Mapping[str, str] | None = None,
         probe: bool = False,
-    ) -> Finished:
-        """Fill in the placeholders and run the command. A missing tool, a timeout or a signal halts the call.
-
-        `files` and `folder` are workspace-relative and default to the job's. A `probe` only asks the
-        tool something, such as which files it would read, and stays out of the evidence if it exits.
-        """
+    ) -> FinishedProcess:
         folder = self.job.folder if folder is None else folder
         names = [paths.relative(path, folder) for path in (self.job.files if files is None else files)]
         if self.sensor.use and "/" not in argv[0]:
@@ -102,15 +97,50 @@ class JobContext:
         if ended:
             raise EarlyVerdict(ended)
         assert exited.code is not None
-        return Finished(exited.code, exited.stdout, exited.stderr)
+        return FinishedProcess(exited.code, exited.stdout, exited.stderr)
 
     def argv(self, *flags: str) -> list[str]:
-        """The sensor's command, with each of these flags that the policy has not already given."""
         return command.with_flags(self.sensor.command, flags)
 
     def tool(self, name: str, folder: str | None = None) -> str | None:
         folder = self.job.folder if folder is None else folder
-        return tools.find(name, self.tree.root, folder, self.env.get("PATH"))
+        return programs.find(name, self.tree.root, folder, self.env.get("PATH"))
+
+    def adapt(self) -> None:
+        for ecosystem in ECOSYSTEMS:
+            ecosystem.adapt(self)
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        return self.round.once((self.tree.root, key), make)
+
+    def new_folder(self) -> Path:
+        return self.round.scratch.new_tree()
+
+    def copy_tree(self, destination: Path, without: Callable[[str], bool] | None = None) -> None:
+        from sensorgate.execution.copy import copy_tree
+
+        files = {path: entry for path, entry in self.tree.state.files.items() if not (without and without(path))}
+        copy_tree(self.tree, destination, files, {})
+
+    @property
+    def stage(self) -> Stage:
+        return self.round.request.stage
+
+    @property
+    def working_root(self) -> Path:
+        return self.round.tree.root
+
+    @property
+    def script(self) -> Path:
+        return self.round.script(self.sensor.script or "")
+
+    @property
+    def coverage_file(self) -> Path | None:
+        return None
+
+    @property
+    def printed(self) -> list[Stream]:
+        return [exited.stdout for exited in self.exits]
 
     @cached_property
     def folder(self) -> Path:
@@ -140,7 +170,6 @@ class JobContext:
 
     @cached_property
     def tool_cache(self) -> Path:
-        """A folder for the tool's own incremental cache. It outlives the round where that is allowed."""
         if self.round.tool_caches is None or self.tree is not self.round.tree:
             return make_folder(self.temp / "cache")
         return make_folder(self.round.tool_caches / digest(str(self.cwd), self.sensor)[:32])
@@ -151,16 +180,15 @@ class JobContext:
         return OVERSIZED if self.report.stat().st_size > REPORT_LIMIT else self.report.read_bytes()
 
     def locate(self, printed: str) -> str:
-        """The workspace path of a file that a tool named, absolutely or from the job's folder."""
         place = os.path.normpath(os.path.join(self.cwd, printed))
         inside = f"{self.tree.root}/"
         if not place.startswith(inside) and "\0" not in place:
             place = os.path.join(os.path.realpath(os.path.dirname(place)), os.path.basename(place))
         return place.removeprefix(inside)
 
-    def as_sensor(self, sensor: Sensor) -> "JobContext":
+    def as_sensor(self, sensor: Sensor) -> "RunningJob":
         """A fresh call for the same job, made by another sensor or by the same one again."""
-        return JobContext(self.round, self.plan, self.job, self.tree, sensor)
+        return RunningJob(self.round, self.plan, self.job, self.tree, sensor)
 
     def discard_output(self) -> None:
         for exited in (*self.exits, *self._probes):

@@ -6,11 +6,9 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 
 from sensorgate.basics import paths
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.model.tree_state import EXECUTABLE, SYMLINK, Entry, mode
 from sensorgate.workspace.tree import Tree
-
-# Package managers link the workspace's own packages into these, and the links must follow the copy.
-_PACKAGE_FOLDERS = ("node_modules",)
 
 
 def copy_tree(
@@ -45,7 +43,7 @@ def copy_tree(
         if (tree.root / folder).is_dir():
             for name in os.listdir(tree.root / folder):
                 if (path := paths.join(folder, name)) not in versioned and not (
-                    name in without or paths.is_derived(name)
+                    name in without or ECOSYSTEMS.is_cache(name)
                 ):
                     _borrow(tree.root, destination, path, versioned)
 
@@ -73,7 +71,8 @@ def _borrow(root: Path, destination: Path, path: str, versioned: set[str]) -> No
     if source.is_symlink():
         target = os.path.relpath(os.path.realpath(source), root)
         (destination / path).symlink_to(destination / target if target in versioned else source)
-    elif source.is_dir() and (name in _PACKAGE_FOLDERS or name.startswith("@")):
+    elif source.is_dir() and paths.matcher(ECOSYSTEMS.linking_folders)(name):
+        # Package managers link the workspace's own packages into these, and the links must follow the copy.
         (destination / path).mkdir()
         for child in os.listdir(source):
             _borrow(root, destination, f"{path}/{child}", versioned)

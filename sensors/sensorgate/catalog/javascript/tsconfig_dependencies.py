@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from sensorgate.basics import paths
-from sensorgate.workspace.dependencies.manifest import ManifestCache, Source, document, listed, table
+from sensorgate.catalog.support.manifests import ManifestCache, Source, document, listed, table
 from sensorgate.workspace.tree import Tree
 
 NAMES = ("tsconfig*.json", "jsconfig.json")
@@ -19,7 +19,7 @@ _NEVER_DATA = (*NAMES, "package.json", "package-lock.json")
 _JSON_IMPORT = re.compile(rb"""\b(?:from|import|require)[\s(]{0,20}["']([^"'\n]{1,500}\.json)["']""")
 
 
-def needs(shelf: ManifestCache, packages: Mapping[str, set[str]]) -> Iterator[tuple[str, str]]:
+def needs(manifests: ManifestCache, packages: Mapping[str, set[str]]) -> Iterator[tuple[str, str]]:
     """Pairs of a project's folder and what it needs. `packages` leads from a package's name to its folders."""
 
     def links(source: Source) -> tuple[list[str], list[str]]:
@@ -29,14 +29,14 @@ def needs(shelf: ManifestCache, packages: Mapping[str, set[str]]) -> Iterator[tu
         parents = (name for name in listed(config.get("extends")) if isinstance(name, str))
         return (
             [paths.parent(path) if path.endswith(".json") else path for path in referenced if path is not None],
-            [file for name in parents for file in _candidates(source, name, packages) if shelf.holds(file)],
+            [file for name in parents for file in _candidates(source, name, packages) if manifests.holds(file)],
         )
 
     @cache
     def read(path: str) -> list[tuple[list[str], list[str]]]:
-        return list(shelf.read(path, links))
+        return list(manifests.read(path, links))
 
-    configs = [path for name in NAMES for path in shelf.named(name)]
+    configs = [path for name in NAMES for path in manifests.named(name)]
     projects = set(map(paths.parent, configs))
     for path in configs:
         folder = paths.parent(path)
@@ -53,10 +53,10 @@ def needs(shelf: ManifestCache, packages: Mapping[str, set[str]]) -> Iterator[tu
         yield from ((folder, file) for file in chain[1:])
 
 
-def imported_data(tree: Tree, shelf: ManifestCache) -> Iterator[tuple[str, str]]:
+def imported_data(tree: Tree, manifests: ManifestCache) -> Iterator[tuple[str, str]]:
     """Pairs of a project's folder and a changed JSON file that it imports, which gives its contents a type."""
     state, is_config = tree.state, paths.matcher(_NEVER_DATA)
-    projects = {paths.parent(path) for path in shelf.named("tsconfig*.json")}
+    projects = {paths.parent(path) for path in manifests.named("tsconfig*.json")}
     data = [path for path in state.changed or () if path.endswith(".json") and not is_config(path)]
     for path in state.files if projects and data else ():
         if not path.endswith(_SOURCES) or path in state.skipped or path in state.unreadable:

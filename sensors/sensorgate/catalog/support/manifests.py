@@ -2,9 +2,8 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,38 +45,37 @@ class ManifestCache:
     """Reads manifests, and remembers which it could not."""
 
     def __init__(self, tree: Tree, patterns: Sequence[str]) -> None:
-        self._tree = tree
-        self._trouble: dict[str, str] = {}
-        self._paths = defaultdict(list)
+        self.tree = tree
+        self.unreadable: dict[str, str] = {}
         state = tree.state
-        known = (*state.files, *(state.base or {}))
-        for path in sorted({path for path in known if path.endswith((".json", ".toml"))}):
-            for pattern in patterns:
-                if fnmatchcase(paths.name(path), pattern):
-                    self._paths[pattern].append(path)
+        known = sorted(set(paths.matching(tuple(patterns), (*state.files, *(state.base or {})))))
+        self._paths = {pattern: paths.matching((pattern,), known) for pattern in patterns}
         differing = [path for found in self._paths.values() for path in found if (state.base or {}).get(path)]
         self._before = dict(tree.read_base(differing))
 
     def named(self, pattern: str) -> list[str]:
         return self._paths[pattern]
 
+    def read_all(self, pattern: str, reader: Callable[[Source], T]) -> list[T]:
+        return [parsed for path in self.named(pattern) for parsed in self.read(path, reader)]
+
     def holds(self, path: str) -> bool:
-        state = self._tree.state
+        state = self.tree.state
         return path in state.files or bool(state.at_base(path))
 
     def read(self, path: str, reader: Callable[[Source], T]) -> Iterator[T]:
         """What the file says now, and what it said at the base. A reader raises ValueError for a malformed one."""
-        state = self._tree.state
+        state = self.tree.state
         if why := state.unreadable.get(path) or state.skipped.get(path):
-            self._trouble[path] = why
+            self.unreadable[path] = why
         elif path in state.files:
             try:
-                with (self._tree.root / path).open("rb") as file:
+                with (self.tree.root / path).open("rb") as file:
                     yield self._parsed(path, file.read(_LARGEST_BYTES + 1), reader)
             except OSError as error:
-                self._trouble[path] = error.strerror or "it cannot be opened"
+                self.unreadable[path] = error.strerror or "it cannot be opened"
             except (ValueError, RecursionError) as error:
-                self._trouble[path] = head(str(error), 200)
+                self.unreadable[path] = head(str(error), 200)
         # Nobody can mend the base's copy, so it gets no notice.
         with suppress(ValueError, RecursionError):
             if path in self._before:
@@ -86,7 +84,7 @@ class ManifestCache:
     def notices(self) -> list[str]:
         told = [
             f"{path} could not be read, so a project may be affected and not run: {why}"
-            for path, why in sorted(self._trouble.items())
+            for path, why in sorted(self.unreadable.items())
         ]
         if len(told) > _NOTICES:
             told[_NOTICES:] = [f"{count(len(told) - _NOTICES, 'more manifest')} could not be read"]
@@ -95,7 +93,7 @@ class ManifestCache:
     def _parsed(self, path: str, content: bytes, reader: Callable[[Source], T]) -> T:
         if len(content) > _LARGEST_BYTES:
             raise ValueError("it is larger than 4 MiB")
-        return reader(Source(self._tree.root, paths.parent(path), content.decode("utf-8-sig", "replace")))
+        return reader(Source(self.tree.root, paths.parent(path), content.decode("utf-8-sig", "replace")))
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:
@@ -114,3 +112,38 @@ def document(parsed: object) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise ValueError("it is not a JSON object")
     return parsed
+
+
+def providers(manifests: list[ProjectManifest]) -> dict[str, set[str]]:
+    """From each package's name to the folders that hold a package of that name."""
+    found = defaultdict(set)
+    for manifest in manifests:
+        for name, folder in manifest.provides.items():
+            found[name].add(folder)
+    return dict(found)
+
+
+def resolved(manifests: list[ProjectManifest]) -> Iterator[tuple[str, str]]:
+    """Pairs of a project's folder and a folder that it needs.
+
+    Where several folders offer one name, those of the same workspace are meant; failing that, any may be.
+    """
+    folders = {manifest.folder for manifest in manifests}
+    roots = {manifest.folder for manifest in manifests if manifest.has_members}
+    offered = providers(manifests)
+    near = defaultdict(set)
+    for name, offers in offered.items():
+        for folder in offers:
+            near[_around(folder, roots), name].add(folder)
+    for manifest in manifests:
+        own, root = manifest.folder, _around(manifest.folder, roots)
+        for name in manifest.names:
+            yield from ((own, folder) for folder in near.get((root, name)) or offered.get(name, set()))
+        for path in manifest.folders:
+            # A path into a package, such as to its `dist`, is a need of that package.
+            package = _around(path, folders)
+            yield own, path if paths.within(own, package) else package
+
+
+def _around(folder: str, among: Container[str]) -> str:
+    return paths.owner(paths.join(folder, "."), among)

@@ -5,15 +5,14 @@ import shutil
 from pathlib import Path
 
 from sensorgate.basics import paths
-
-PROJECT_BINS = (".venv/bin", "venv/bin", "node_modules/.bin")
+from sensorgate.catalog import ECOSYSTEMS
 
 
 def find(name: str, root: Path, folder: str, search_path: str | None) -> str | None:
     """The project's own copy, from `folder` up to the root, before the one on PATH."""
     if "/" in name:
         return shutil.which(root / folder / name) and os.path.abspath(root / folder / name)
-    near = [f"{root / place / bins}" for place in paths.self_and_ancestors(folder) for bins in PROJECT_BINS]
+    near = [f"{root / place / bins}" for place in paths.self_and_ancestors(folder) for bins in ECOSYSTEMS.tool_folders]
     found = shutil.which(name, path=os.pathsep.join([*near, search_path or os.defpath]))
     return found and os.path.abspath(found)
 
@@ -29,27 +28,18 @@ def is_shim(program: str) -> bool:
     return Path(program).parent.name == "shims"
 
 
-def site_packages(prefix: str | Path) -> list[Path]:
-    return sorted(Path(prefix).glob("lib/python*/*-packages"))
-
-
 def installed(place: str) -> list[str]:
-    """The identities of the programs and packages in a Python prefix or a node_modules, one level deep."""
-    top = Path(place)
-    if top.name == "node_modules":
-        folders = [top, top / ".bin", *top.glob("@*")]
-    else:
-        folders = [*site_packages(top), *([top / "bin"] if (top / "pyvenv.cfg").exists() else [])]
+    """The identities of the programs and packages in a place where they are installed, one level deep."""
     return sorted(
         _as_installed(child)
-        for folder in folders
+        for folder in ECOSYSTEMS.package_folders(Path(place))
         if folder.is_dir()
         for name in os.listdir(folder)
-        if not paths.is_derived(name) and os.path.exists(child := f"{folder}/{name}")
+        if not ECOSYSTEMS.is_cache(name) and os.path.exists(child := f"{folder}/{name}")
     )
 
 
 def _as_installed(file: str) -> str:
-    # uv and pnpm hard-link from a shared store, so an install anywhere else on the machine moves the ctime.
+    # Some package managers hard-link from a shared store, so an install anywhere else on the machine moves the ctime.
     status = os.stat(file)
     return identity(file) if status.st_nlink == 1 else f"{file} {status.st_ino} {status.st_size} {status.st_mtime_ns}"

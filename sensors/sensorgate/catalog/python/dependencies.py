@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from sensorgate.workspace.dependencies.manifest import ProjectManifest, Source, listed, table
+from sensorgate.catalog.support.manifests import ManifestCache, ProjectManifest, Source, listed, resolved, table
 
 # Not `packaging`: it is slow to import, and refuses the editable and templated forms that PDM and Hatch allow.
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
@@ -16,7 +16,11 @@ _PATH = re.compile(
 )
 
 
-def read(source: Source) -> ProjectManifest:
+def needs(manifests: ManifestCache) -> Iterator[tuple[str, str]]:
+    return resolved(manifests.read_all("pyproject.toml", _read))
+
+
+def _read(source: Source) -> ProjectManifest:
     project = tomllib.loads(source.text)
     uv, poetry = table(project, "tool", "uv"), table(project, "tool", "poetry")
     names, folders = set(), set()

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from sensorgate.basics import paths
 from sensorgate.catalog.integrity import directives
 from sensorgate.catalog.integrity.facts import Facts, Script, Test
-from sensorgate.catalog.integrity.javascript_lexer import scan
+from sensorgate.catalog.javascript.lexer import scan
 
 _SUFFIX = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
-FILES = (f"*.{_SUFFIX}",)
 _TEST_FILES = (
     f"{{*[._-]test,*[._-]spec,*.cy,*.test-d,test,test-*}}.{_SUFFIX}",
     "**/{test,tests,__tests__}/**",

@@ -8,14 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
-from sensorgate.catalog import Builtin, Reads
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.support.files import all_skipped, hide_a_change, now_or_at_base, opening, shebang, with_skipped
 from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings, undecided
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.execution.job_context import JobContext
+    from sensorgate.catalog.context import JobContext
 
 _SUFFIXES = (".sh", ".bash", ".dash", ".ksh", ".bats")
 _CONFIGS = (".shellcheckrc", "shellcheckrc")
@@ -103,7 +103,11 @@ def _in_workspace(context: "JobContext", source: str) -> bool:
 BUILTIN = Builtin(
     summary="Lint shell scripts with ShellCheck",
     defaults={"command": ["shellcheck", "{files}"], "matches": "*.{sh,bash,dash,ksh,bats}"},
-    configs=_CONFIGS,
+    kind=Kind.LINTER,
+    config_files=_CONFIGS,
+    detection=DetectionRule(
+        subjects=("*.{sh,bash}",), mention_pattern=mention("shellcheck(?:-py)?"), on_if_installed=True
+    ),
     check=check,
     # A script can source any other file.
     reads=Reads.TREE,

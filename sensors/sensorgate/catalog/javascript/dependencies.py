@@ -2,15 +2,32 @@
 
 import json
 import re
+from collections.abc import Iterator
 
-from sensorgate.workspace.dependencies.manifest import ProjectManifest, Source, document, table
+from sensorgate.catalog.javascript import tsconfig_dependencies as typescript
+from sensorgate.catalog.support.manifests import (
+    ManifestCache,
+    ProjectManifest,
+    Source,
+    document,
+    providers,
+    resolved,
+    table,
+)
 
 _SECTIONS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _PATH = re.compile(r"(?:file:(?://(?=/))?|link:|portal:|(?:workspace:)?(?=\.\.?(?:/|$)|/))(.+)")
 _ALIAS = re.compile(r"(?:workspace|npm):((?:@[^/@]+/)?[A-Za-z][^/@]*|@[^/@]+/[^/@]+|[^/@]+(?=@))(?:@.*)?")
 
 
-def read(source: Source) -> ProjectManifest:
+def needs(manifests: ManifestCache) -> Iterator[tuple[str, str]]:
+    packages = manifests.read_all("package.json", _read)
+    yield from resolved(packages)
+    yield from typescript.needs(manifests, providers(packages))
+    yield from typescript.imported_data(manifests.tree, manifests)
+
+
+def _read(source: Source) -> ProjectManifest:
     package = document(json.loads(source.text))
     names, folders = set(), set()
     for section in _SECTIONS:

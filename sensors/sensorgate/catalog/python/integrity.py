@@ -11,7 +11,6 @@ from sensorgate.basics import paths
 from sensorgate.catalog.integrity import directives
 from sensorgate.catalog.integrity.facts import Facts, Script, Test
 
-FILES = ("*.{py,pyi,pyw}",)
 _TEST_FILES = ("test{,s}.py", "test{,s}_*.py", "*_test{,s}.py")
 
 _TOKEN = re.compile(

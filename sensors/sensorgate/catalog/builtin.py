@@ -1,0 +1,60 @@
+"""What a built-in sensor declares."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from sensorgate.model.verdict import Verdict
+from sensorgate.policy.preset import Preset, Reads
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+
+
+class Kind(Enum):
+    LINTER = "linter"
+    TYPE_CHECKER = "type checker"
+    FORMATTER = "formatter"
+    TEST_RUNNER = "test runner"
+    OTHER = "other"
+
+
+class TestRunner(Struct, frozen=True, kw_only=True):
+    """What the engine needs to run a test runner's tests again, and on other trees.
+
+    Its `check` must also list every test that it met in `Verdict.cases`, and run only `job.tests` where that is set.
+    """
+
+    test_files: tuple[str, ...]
+    """Globs for the files that hold tests. An edit to one reruns only that file."""
+    support_files: tuple[str, ...] = ()
+    """Globs for fixtures, helpers, snapshots and hooks. Any test may depend on them."""
+    named_support: Callable[["JobContext"], Iterable[str]] | None = None
+    """The workspace paths of further support files, which the project's configuration names."""
+    mixed_files: tuple[str, ...] = ()
+    """Globs for the files that may hold both code and its tests."""
+    graft: Callable[[bytes, bytes], bytes] | None = None
+    """From two versions of a mixed file, one with the code of the first and the tests of the second."""
+    missing_name: str = "(?!)"
+    """A pattern for the failures which say that a module, function or other name does not exist."""
+
+
+class Builtin(Preset, frozen=True, kw_only=True):
+    summary: str
+    check: Callable[["JobContext"], Verdict]
+    """A finding's file is as a tool prints it: absolute, or relative to the job's folder."""
+    kind: Kind = Kind.OTHER
+    runner: TestRunner | None = None
+    reads: Reads = Reads.TREE
+    also_reads: tuple[str, ...] = ()
+    """Globs for other files that a config may pull in. They are in the cache's key, but put nothing in scope."""
+    tool: str | None = None
+    """The program that it needs."""
+    version_arguments: tuple[str, ...] = ("--version",)
+    """What makes that program print its version."""
+    install: str = ""
+    """The command that installs that program, for messages."""
+    fix: Callable[["JobContext"], Verdict] | None = None
+    """Applies the tool's safe fixes to the job's files. Only `sensorgate fix` calls it."""

@@ -1,0 +1,133 @@
+"""All that a built-in is given: one job on one tree, and the means to run its tool."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from sensorgate.model.jobs import Job
+from sensorgate.model.verdict import Unreadable, Verdict
+from sensorgate.policy.types import Sensor, Stage
+from sensorgate.workspace.tree import Tree
+
+T = TypeVar("T")
+
+
+class EarlyVerdict(Exception):
+    """Ends a job with a verdict. The engine catches it, so a built-in needs no code for a timeout or a missing tool."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+class Printed(Protocol):
+    """What a process wrote to one of its streams."""
+
+    @property
+    def tail(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+
+class Finished(Protocol):
+    """A process that ran to an exit code of its own."""
+
+    @property
+    def code(self) -> int: ...
+
+    @property
+    def stdout(self) -> Printed: ...
+
+    @property
+    def stderr(self) -> Printed: ...
+
+    def output(self) -> bytes:
+        """All of stdout. Past the limit on a report's size, the job ends with no verdict."""
+
+    def errors(self) -> bytes:
+        """All of stderr, under the same limit."""
+
+
+class JobContext(Protocol):
+    sensor: Sensor
+    job: Job
+    tree: Tree
+    """The tree that the job runs on. It is a copy, with no repository, unless its root is `working_root`."""
+    cwd: Path
+    env: dict[str, str]
+    """The variables that the job's processes get."""
+    command: tuple[str, ...]
+    """The command that the row shows. Running one sets it."""
+    tool_version: str | None
+    quotes_output: bool
+    """Set it to False where the tool's output is only a log, and the verdict's cause says all."""
+    planted_test: str | None
+    """The name of a failing test that a test runner should add to its run. See `Verdict.planted_failure_seen`."""
+
+    @property
+    def stage(self) -> Stage: ...
+
+    @property
+    def working_root(self) -> Path:
+        """The root of the tree that holds the change."""
+
+    @property
+    def script(self) -> Path:
+        """The trusted version of the sensor's script."""
+
+    @property
+    def report(self) -> Path:
+        """The file behind `{report}`."""
+
+    @property
+    def coverage_file(self) -> Path | None:
+        """Where a test runner should write a Cobertura, LCOV or Go profile. None if the policy wants no coverage."""
+
+    @property
+    def proof(self) -> Path: ...
+
+    @property
+    def temp(self) -> Path: ...
+
+    @property
+    def tool_cache(self) -> Path:
+        """A folder for the tool's own incremental cache. It outlives the round where that is allowed."""
+
+    @property
+    def printed(self) -> Sequence[Printed]:
+        """The stdout of each process so far, however it ended."""
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        files: Sequence[str] | None = None,
+        folder: str | None = None,
+        env: Mapping[str, str] | None = None,
+        probe: bool = False,
+    ) -> Finished:
+        """Fill in the placeholders and run the command. A missing tool, a timeout or a signal ends the job.
+
+        `files` and `folder` are workspace-relative and default to the job's. A `probe` only asks the
+        tool something, such as which files it would read, and stays out of the evidence if it exits.
+        """
+
+    def argv(self, *flags: str) -> list[str]:
+        """The sensor's command, with each of these flags that the policy has not already given."""
+
+    def tool(self, name: str, folder: str | None = None) -> str | None:
+        """Where a program is: the project's own copy, or else the one on PATH."""
+
+    def read_report(self) -> bytes | Unreadable: ...
+
+    def locate(self, printed: str) -> str:
+        """The workspace path of a file that a tool named, absolutely or from the job's folder."""
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """Make something the first time that any job on this tree asks for it."""
+
+    def new_folder(self) -> Path:
+        """An empty folder that lasts until the round ends."""
+
+    def copy_tree(self, destination: Path, without: Callable[[str], bool] | None = None) -> None:
+        """Copy the job's tree to where a tool may write in it. What git ignores is linked in, not copied."""

@@ -1,0 +1,10 @@
+"""Shell scripts."""
+
+from sensorgate.catalog.ecosystem import Ecosystem
+
+
+class Shell(Ecosystem):
+    builtins = {"shellcheck": "shellcheck"}
+
+
+ECOSYSTEM = Shell()
