@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from sensorgate.basics import versions
 from sensorgate.basics.errors import EngineError
 
 T = TypeVar("T")
@@ -27,7 +28,10 @@ def to_json(value: object) -> bytes:
 
 def from_json(data: bytes | str, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(data, type=kind)
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.ValidationError:
+            return versions.convert(msgspec.json.decode(data), kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _unreadable(kind, error) from error
 
@@ -39,7 +43,7 @@ def pack(value: object) -> bytes:
 
 def unpack(data: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.convert(json.loads(data), kind, str_keys=True)
+        return versions.convert(json.loads(data), kind)
     except (ValueError, msgspec.ValidationError) as error:
         raise _unreadable(kind, error) from error
 
@@ -50,5 +54,5 @@ def digest(*parts: object) -> str:
 
 
 def _unreadable(kind: type, error: Exception) -> EngineError:
-    cause = "was written by a newer sensorgate" if "schemaVersion" in str(error) else "is corrupt"
+    cause = "was written by a newer sensorgate" if isinstance(error, versions.NewerVersionError) else "is corrupt"
     return EngineError(f"a stored {kind.__name__} {cause}: {error}")

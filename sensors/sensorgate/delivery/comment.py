@@ -1,16 +1,17 @@
 """The one comment that each gate keeps on a request, found again by its marker and its author."""
 
+import logging
 import re
 from collections.abc import Callable
 from typing import Literal
 
-import msgspec
-
-from sensorgate.basics.serialization import Value, to_json
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value, from_json, to_json
 from sensorgate.delivery.host import Comment, Host, PullRequest, TransientError
 
 # Only at the very start: a comment that quotes another is not that comment.
 _MARKER = re.compile(r"<!-- sensorgate (\{.*\}) -->")
+_logger = logging.getLogger(__name__)
 
 
 class Marker(Value, frozen=True, kw_only=True):
@@ -38,8 +39,9 @@ class Marker(Value, frozen=True, kw_only=True):
 def read_marker(body: str) -> Marker | None:
     found = _MARKER.match(body)
     try:
-        return msgspec.json.decode(found[1], type=Marker) if found else None
-    except msgspec.DecodeError:
+        return from_json(found[1], Marker) if found else None
+    except EngineError:
+        _logger.info("could not read a comment's marker", exc_info=True)
         return None
 
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
+from sensorgate.basics import versions
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import NAME_PATTERN
 from sensorgate.basics.serialization import Value, digest
@@ -47,7 +48,7 @@ class Submission(Value, frozen=True, kw_only=True):
     @classmethod
     def read(cls, given: object) -> "Submission":
         try:
-            return msgspec.convert(given, cls)
+            return versions.convert(given, cls)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise UsageError(f"the input is not one that `sensorgate submit --upload-only` prints: {error}") from None
 
