@@ -142,7 +142,7 @@ Resources:
                 ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "round#*", "start#*"]}
             - Effect: Allow
               Action: s3:GetObject
-              Resource: !Sub "${Bucket.Arn}/snapshots/*"
+              Resource: [!Sub "${Bucket.Arn}/snapshots/*", !Sub "${Bucket.Arn}/executions/*/ledgers/*"]
             - Effect: Allow
               Action: s3:PutObject
               Resource: !Sub "${Bucket.Arn}/work/*"
@@ -206,9 +206,6 @@ Resources:
       Policies:
         - Version: "2012-10-17"
           Statement:
-            - Effect: Allow
-              Action: dynamodb:Query
-              Resource: !GetAtt Table.Arn
             - Effect: Allow
               Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn

@@ -37,6 +37,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
         check_size(request)
         toolchain = _toolchain(event["runnerId"], manifest)
         planned = plan(resources.store(), request, manifest.state, LONGEST_ROUND_SECONDS, toolchain)
+        known = planned.ledger.by_sensor()
         digests = (submission.snapshot, *manifest.archives)
 
         def assign(sensor: SensorPlan, shards: int, width: int) -> dict[str, Any]:
@@ -47,6 +48,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
                 shards=shards,
                 snapshot=digests,
                 workers=submission.jobs,
+                ledger=known[sensor.sensor.id],
             )
             content = pack(assignment)
             key = assignment_key(request.round_id, hashlib.sha256(content).hexdigest())

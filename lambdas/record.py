@@ -33,7 +33,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
 
         proof = {sha256: span for one in received for sha256, span in one.proof.items()}
         outcomes = [one.answer.outcome for one in received]
-        row = record(resources.store(), round_, plan, outcomes, lambda sha256: proof[sha256].read())
+        row = record(resources.store(), round_, plan, outcomes, lambda sha256: proof[sha256].read(), assignment.ledger)
         round_log.keep_part(round_, row, len(plan.to_run), [event for one in received for event in one.answer.events])
         _publish(row)
 

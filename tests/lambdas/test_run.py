@@ -180,7 +180,7 @@ def test_proof_reaches_the_store_unless_it_is_too_large_to_send(ws, stack, monke
     change(ws)
     answer = submit(ws)
     (proof,) = answer.row()["evidence"]["proof"]
-    assert stack.store.blob(keys.proof(ExecutionKey(None, answer).json["executionId"], proof["sha256"])) == bytes(
+    assert stack.store.blob(keys.proof(ExecutionKey(None, answer.json["executionId"]), proof["sha256"])) == bytes(
         20_000
     )
 

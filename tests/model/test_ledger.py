@@ -2,10 +2,11 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from sensorgate.basics.serialization import from_json
-from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, fold
-from sensorgate.model.verdict import DECIDED, Finding, Status
+from sensorgate.basics.serialization import from_json, to_json
+from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, StageLedger, fold
+from sensorgate.model.verdict import DECIDED, RAW_OUTPUT_RULE, Finding, Status
 from sensorgate.results.fingerprint import identify
 from support.kit import PROJECT
 
@@ -58,6 +59,39 @@ def test_history_is_only_appended_to_and_each_event_does_only_its_own_work(histo
                 assert after.reopen_count - before.reopen_count == (before.status in ("claimed", "closed"))
             else:
                 assert (after.status, after.reopen_count) == (event, before.reopen_count)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.lists(
+                st.tuples(st.sampled_from("ab"), st.sampled_from(["raised"] * 6 + STORED), st.integers(1, 2)),
+                max_size=3,
+            ),
+            st.sampled_from("xy"),
+            st.booleans(),
+        ),
+        max_size=12,
+    ),
+    st.integers(0, 12),
+)
+def test_a_compacted_journal_and_a_saved_ledger_fold_as_the_whole_journal_does(rounds, saved_at):
+    def event(name, kind, line):
+        if kind in ("raised", "sustained"):
+            rule = RAW_OUTPUT_RULE if name == "a" else None
+            return sighting(Finding(id=name, message="m", line=line, rule=rule), FindingEventKind(kind))
+        return FindingEvent(finding_id=name, event=kind)
+
+    whole, compact = [], []
+    for events, tree, beyond in rounds:
+        changes = (event(*one) for one in events)
+        whole.append(replace(entry(*changes), tree_digest=tree, beyond_change=beyond, sketches={tree: (len(events),)}))
+        compact.append(StageLedger().after(compact).compacted(whole[-1]))
+    assert list(fold(compact).items()) == list(fold(whole).items())
+    saved = from_json(to_json(StageLedger().after(compact[:saved_at])), StageLedger)
+    resumed = saved.after(compact[saved_at:])
+    assert resumed == StageLedger().after(whole)
+    assert resumed.findings == {name: replace(known, history=()) for name, known in fold(whole).items()}
 
 
 @given(FINDINGS, FINDINGS)

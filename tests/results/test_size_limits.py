@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sensorgate.basics import text
 from sensorgate.basics.serialization import to_json
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
+from sensorgate.model.ledger import StageLedger
 from sensorgate.model.round import Round
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict
@@ -38,7 +39,9 @@ def test_any_output_fits_and_is_accounted_for(name, said, findings, failures, sk
     sensor = Sensor(id="s", scope=Scope.FILE)
     plan = SensorPlan(sensor=sensor, jobs=jobs, matched=0, skipped={path: path for path in names("skip", skipped)})
 
-    row, full_detail = build_row(ROUND, plan, [ShardResult(checks=checks, modified=names("moved", skipped))], [], "now")
+    row, full_detail = build_row(
+        ROUND, plan, [ShardResult(checks=checks, modified=names("moved", skipped))], StageLedger(), "now"
+    )
 
     detail = row.detail
     assert len(to_json(detail)) <= size_limits.DETAIL_BYTES

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from sensorgate.basics.serialization import to_json
 from sensorgate.model.jobs import Job, SensorPlan
+from sensorgate.model.ledger import StageLedger
 from sensorgate.model.round import Round
 from sensorgate.policy.types import Scope, Sensor
 from sensorgate.results.build_row import build_row
@@ -35,7 +36,7 @@ def proof(sha256=SHA, size=4):
 
 def row_for(content, folder):
     (folder / "answer").write_bytes(content)
-    row, _ = build_row(ROUND, SHARD, [validate.read(folder / "answer", SHARD).answer.outcome], [], "")
+    row, _ = build_row(ROUND, SHARD, [validate.read(folder / "answer", SHARD).answer.outcome], StageLedger(), "")
     assert len(to_json(row)) < 300_000
     return row
 

@@ -21,6 +21,7 @@ from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request
 from sensorgate.model.verdict import Status
 from sensorgate.policy.types import Stage
+from sensorgate.steps.journal import read_ledger
 from sensorgate.steps.plan import check_order, key_of
 from sensorgate.steps.prepare import Options, Prepared, begin, prepare, stage_at_start
 from sensorgate.store.protocol import Store
@@ -86,7 +87,7 @@ def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
 
 def known_claims(store: Store, options: Options, claims: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     """The claims that name a finding of the stage, and the rest. A model's slip must not cost it the round."""
-    known = ledger.fold(store.journal(stage_key(options))) if claims else {}
+    known = read_ledger(store, stage_key(options)).findings if claims else {}
     return tuple(claim for claim in claims if claim in known), [claim for claim in claims if claim not in known]
 
 
@@ -101,7 +102,7 @@ def _admit(store: Store, options: Options, stage: Stage) -> None:
 def _needs_work(store: Store, prepared: Prepared) -> bool:
     """Not if no round is left to check the work, nor if all that is owed is another look at this tree."""
     request, tree_digest = prepared.request, prepared.tree.state.tree_digest
-    journal = store.journal(key_of(request))
+    known = read_ledger(store, key_of(request))
     upcoming = Round(
         round_id=request.round_id,
         execution_id=request.execution_id,
@@ -109,9 +110,9 @@ def _needs_work(store: Store, prepared: Prepared) -> bool:
         started_at="",
         deadline="",
         rules=gate.Rules(max_rounds=request.stage.max_rounds),
-        journal_length=len(journal),
+        journal_length=known.length,
     )
-    where = stage_history(upcoming, store.rounds(key_of(request)), journal)
+    where = stage_history(upcoming, store.rounds(key_of(request)), known.acts)
     owed = any(last.gate == gate.CONFIRMATION_OWED and last.tree_digest == tree_digest for last in where.past[-1:])
     return where.rounds_left != 0 and not owed
 

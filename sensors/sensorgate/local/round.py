@@ -101,17 +101,10 @@ def _carry_out(store: LocalStore, prepared: Prepared, planned: Plan, workers: in
     try:
         tell(opening_event(planned.round))
         outcomes, notices = _run(prepared, planned, files, workers, tell)
-        with store.transaction():
-            for sensor, outcome in zip(planned.sensors, outcomes, strict=True):
-                record(
-                    store,
-                    planned.round,
-                    sensor,
-                    [outcome],
-                    lambda sha: files.scratch.proof(sha).read_bytes(),
-                )
-            decided = decide(store, planned.round, notices)
-        result = decided
+        known = planned.ledger.by_sensor()
+        for sensor, outcome in zip(planned.sensors, outcomes, strict=True):
+            record(store, planned.round, sensor, [outcome], files.proof, known[sensor.sensor.id])
+        result = decide(store, planned.round, notices, planned.ledger)
     except BaseException as error:
         result = _failed(store, planned.round, cause_of(error))
         if not isinstance(error, EngineError | OSError):

@@ -50,6 +50,9 @@ class RoundFiles:
             self._announced.add(event.sensor_id)
         self._log.write(event)
 
+    def proof(self, sha256: str) -> bytes:
+        return self.scratch.proof(sha256).read_bytes()
+
     def rescue(self) -> tuple[str, ...]:
         """Once the sensors have run: keep what they left out of place, with warnings that say where."""
         if self._warnings is None:

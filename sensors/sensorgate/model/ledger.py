@@ -1,13 +1,14 @@
 """The ledger of findings: a fold over a stage's journal, which is only ever appended to."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from enum import StrEnum
 from typing import Literal
 
 from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
+from sensorgate.basics.versions import Fields, upgrades
 from sensorgate.model.verdict import DECIDED, RAW_OUTPUT_RULE, Finding, Status
 
 
@@ -37,9 +38,9 @@ class FindingEvent(Value, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class JournalEntry(Value, frozen=True, kw_only=True):
-    """The close of a round, a person's decision, or a person's leave for one more round."""
+    """The close of a round, a person's decision, or a person's authorization of one more round."""
 
-    schema_version: Literal[1] = 1
+    schema_version: Literal[2] = 2
     execution_id: str
     stage: str
     sequence: int
@@ -51,11 +52,30 @@ class JournalEntry(Value, frozen=True, kw_only=True):
     """Whether the round had everything in scope, and so may have found what the stage never touched."""
     actor: str | None = None
     changes: tuple[FindingEvent, ...] = ()
+    repeated: tuple[str, ...] = ()
+    """The ids of findings that were raised again, exactly as the journal last described them."""
     authorization: str | None = None
     """The actor's reason for allowing one round past the cap."""
     reviewed: tuple[str, ...] = ()
     """The reviewers whose slot was filled."""
     sketches: dict[str, tuple[int, ...]] = {}
+    """Those that are new, or differ from the file's last."""
+
+    @property
+    def events(self) -> Iterator[FindingEvent]:
+        yield from self.changes
+        for finding_id in self.repeated:
+            yield FindingEvent(finding_id=finding_id, event=FindingEventKind.RAISED)
+
+    @property
+    def sighted(self) -> set[str]:
+        return {*self.repeated, *(change.finding_id for change in self.changes if change.event in SIGHTINGS)}
+
+
+@upgrades(JournalEntry, from_version=1)
+def _with_nothing_repeated(fields: Fields) -> Fields:
+    """Version 1 described every finding in every round."""
+    return fields | {"repeated": []}
 
 
 class HistoryItem(Value, frozen=True, kw_only=True):
@@ -101,30 +121,100 @@ class LedgerFinding(Value, frozen=True, kw_only=True):
 Ledger = Mapping[str, LedgerFinding]
 
 
-def fold(journal: Iterable[JournalEntry]) -> dict[str, LedgerFinding]:
-    """Every finding by its id, in the order in which they were first raised."""
-    ledger: dict[str, LedgerFinding] = {}
+class StageLedger(Value, frozen=True, kw_only=True):
+    """All that a round needs from the start of its stage's journal. It grows with the findings, not the rounds."""
+
+    schema_version: Literal[1] = 1
+    length: int = 0
+    """How many entries it covers."""
+    timestamp: str = ""
+    """The last one's."""
+    findings: dict[str, LedgerFinding] = {}
+    """In the order in which they were first raised, and without their histories."""
+    beyond_change: frozenset[str] = frozenset()
+    """The findings that were last seen by a round that had everything in scope."""
+    sketches: dict[str, tuple[int, ...]] = {}
+    reviewed: frozenset[str] = frozenset()
+    acts: tuple[JournalEntry, ...] = ()
+    """The entries that people made."""
+
+    def after(self, entries: Sequence[JournalEntry]) -> "StageLedger":
+        if not entries:
+            return self
+        findings, beyond_change = dict(self.findings), set(self.beyond_change)
+        for entry in entries:
+            for event in entry.events:
+                _apply(findings, entry, event)
+            if entry.beyond_change:
+                beyond_change |= entry.sighted
+            else:
+                beyond_change -= entry.sighted
+        return StageLedger(
+            length=self.length + len(entries),
+            timestamp=entries[-1].timestamp,
+            findings=findings,
+            beyond_change=frozenset(beyond_change),
+            sketches=self.sketches | {file: sketch for entry in entries for file, sketch in entry.sketches.items()},
+            reviewed=self.reviewed.union(*(entry.reviewed for entry in entries)),
+            acts=(*self.acts, *(entry for entry in entries if entry.actor is not None)),
+        )
+
+    def by_sensor(self) -> defaultdict[str, "StageLedger"]:
+        """Each sensor's own part, which is all that its row depends on."""
+        grouped: dict[str, dict[str, LedgerFinding]] = defaultdict(dict)
+        for finding in self.findings.values():
+            grouped[finding.sensor_id][finding.id] = finding
+        return defaultdict(StageLedger, {sensor_id: self._only(own) for sensor_id, own in grouped.items()})
+
+    def _only(self, findings: dict[str, LedgerFinding]) -> "StageLedger":
+        files = {finding.file for finding in findings.values() if finding.file}
+        return StageLedger(
+            findings=findings,
+            beyond_change=self.beyond_change.intersection(findings),
+            sketches={file: self.sketches[file] for file in sorted(files) if file in self.sketches},
+        )
+
+    def compacted(self, entry: JournalEntry) -> JournalEntry:
+        """The next entry without what this ledger already says. Both forms fold to the same."""
+        # A repeat is applied last, so it cannot stand for a sighting that another event of the entry follows.
+        last = {event.finding_id: event for event in entry.changes}
+        sightings = Counter(event.finding_id for event in entry.changes if event.event in SIGHTINGS)
+        changes, repeated = [], []
+        for event in entry.changes:
+            if last[event.finding_id] is event and sightings[event.finding_id] == 1 and self._repeats(entry, event):
+                repeated.append(event.finding_id)
+            else:
+                changes.append(event)
+        sketches = {file: sketch for file, sketch in entry.sketches.items() if self.sketches.get(file) != sketch}
+        return replace(entry, changes=tuple(changes), repeated=(*entry.repeated, *repeated), sketches=sketches)
+
+    def _repeats(self, entry: JournalEntry, event: FindingEvent) -> bool:
+        known = self.findings.get(event.finding_id)
+        if not (known and event.finding and event.event is FindingEventKind.RAISED):
+            return False
+        now = _described(entry, event.sensor_id or "", event.finding)
+        return known == replace(
+            now, status=known.status, reopen_count=known.reopen_count, tree_digest=known.tree_digest
+        )
+
+
+def fold(journal: Iterable[JournalEntry], only: Set[str] | None = None) -> dict[str, LedgerFinding]:
+    """Every finding by its id, or `only` those, with its history, in the order in which they were first raised."""
+    findings: dict[str, LedgerFinding] = {}
     history = defaultdict(list)
     for entry in journal:
-        for change in entry.changes:
-            before = ledger.get(change.finding_id)
-            status, event = _next(before, change.event, entry.tree_digest)
-            described = _described(entry, change.sensor_id or "", change.finding) if change.finding else before
-            if described is None or status is None:
-                continue
-            reopened = (before.reopen_count if before else 0) + (event is FindingEventKind.REOPENED)
-            ledger[change.finding_id] = replace(described, status=status, reopen_count=reopened)
-            history[change.finding_id].append(
-                HistoryItem(
-                    event=event,
+        for event in entry.events:
+            if (only is None or event.finding_id in only) and (kind := _apply(findings, entry, event)):
+                item = HistoryItem(
+                    event=kind,
                     timestamp=entry.timestamp,
                     round=entry.round,
                     actor=entry.actor,
-                    reason=change.reason,
-                    reference=change.reference,
+                    reason=event.reason,
+                    reference=event.reference,
                 )
-            )
-    return {key: replace(finding, history=tuple(history[key])) for key, finding in ledger.items()}
+                history[event.finding_id].append(item)
+    return {key: replace(finding, history=tuple(history[key])) for key, finding in findings.items()}
 
 
 def claims(finding_ids: Iterable[str]) -> Iterator[FindingEvent]:
@@ -135,6 +225,22 @@ def with_status(finding: Finding, ledger: Ledger, tree_digest: str) -> Finding:
     """A finding that was seen on that tree, with the decision that covers it if there is one."""
     known = ledger.get(finding.id)
     return replace(finding, status=known.status) if known and known.decided_for(tree_digest) else finding
+
+
+def _apply(findings: dict[str, LedgerFinding], entry: JournalEntry, event: FindingEvent) -> FindingEventKind | None:
+    """Update `findings`, and give the name that history has for the event. None if it had no effect."""
+    before = findings.get(event.finding_id)
+    status, kind = _next(before, event.event, entry.tree_digest)
+    described = _described(entry, event.sensor_id or "", event.finding) if event.finding else before
+    if described is None or status is None:
+        return None
+    findings[event.finding_id] = replace(
+        described,
+        status=status,
+        reopen_count=(before.reopen_count if before else 0) + (kind is FindingEventKind.REOPENED),
+        tree_digest=entry.tree_digest if event.event in SIGHTINGS else described.tree_digest,
+    )
+    return kind
 
 
 def _next(
@@ -154,21 +260,21 @@ def _next(
 
 
 def _described(entry: JournalEntry, sensor_id: str, finding: Finding) -> LedgerFinding:
-    remark = finding.review
+    review = finding.review
     return LedgerFinding(
         id=finding.id,
         execution_id=entry.execution_id,
         stage=entry.stage,
         sensor_id=sensor_id,
         title=finding.message,
-        severity=remark.severity if remark else None,
-        gating=remark.gates if remark else True,
+        severity=review.severity if review else None,
+        gating=review.gates if review else True,
         status=Status.OPEN,
         file=finding.file,
         line=finding.line,
         column=finding.column,
         rule=finding.rule,
-        body=remark.body if remark else "",
-        provenance=remark.provenance if remark else None,
+        body=review.body if review else "",
+        provenance=review.provenance if review else None,
         tree_digest=entry.tree_digest,
     )

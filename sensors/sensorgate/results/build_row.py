@@ -9,7 +9,7 @@ from sensorgate.basics import similarity
 from sensorgate.basics.text import clean, count, head
 from sensorgate.model import ledger
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
-from sensorgate.model.ledger import JournalEntry, Ledger, LedgerFinding
+from sensorgate.model.ledger import Ledger, LedgerFinding, StageLedger
 from sensorgate.model.round import Round
 from sensorgate.model.sensor_run import Evidence, FullDetail, Proof, ReviewSummary, SensorRun, sensor_run_id
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Status, combine, rank, undecided
@@ -26,14 +26,14 @@ _UNANSWERED = undecided(Reason.KILLED, "the runner gave no answer for these file
 
 
 def build_row(
-    round_: Round, plan: SensorPlan, outcomes: Sequence[ShardResult], journal: Sequence[JournalEntry], now: str
+    round_: Round, plan: SensorPlan, outcomes: Sequence[ShardResult], known: StageLedger, now: str
 ) -> tuple[SensorRun, FullDetail]:
-    """`journal` is what the round saw when it opened."""
+    """`known` is the sensor's part of the ledger, as it was when the round opened."""
     sensor = plan.sensor
     answered = answers(plan, outcomes)
-    earlier = {f.id: f for f in ledger.fold(journal).values() if f.sensor_id == sensor.id}
+    earlier = known.findings
     sketches = {file: sketch for _, check in answered for file, sketch in check.sketches.items()}
-    identified = _identified(round_, plan, answered, earlier, _renames(plan, journal, earlier, sketches))
+    identified = _identified(round_, plan, answered, earlier, _renames(plan, known, sketches))
     findings = [ledger.with_status(finding, earlier, round_.tree_digest) for finding in identified]
     full = detail(plan, answered, findings)
 
@@ -68,7 +68,7 @@ def build_row(
     if sensor.reviews:
         cleared = review.verified if review else ()
     else:
-        cleared = cleared_by(round_, plan, answered, journal, _missing(earlier, findings))
+        cleared = cleared_by(round_, plan, answered, known.beyond_change, _missing(earlier, findings))
     return row, FullDetail(
         detail=full, cleared=cleared, sustained=review.sustained if review else (), sketches=sketches
     )
@@ -87,16 +87,14 @@ def answers(plan: SensorPlan, outcomes: Sequence[ShardResult]) -> list[tuple[Job
     return answered
 
 
-def _renames(
-    plan: SensorPlan, journal: Sequence[JournalEntry], earlier: Ledger, sketches: dict[str, similarity.Sketch]
-) -> dict[str, str]:
+def _renames(plan: SensorPlan, known: StageLedger, sketches: dict[str, similarity.Sketch]) -> dict[str, str]:
     """From files that went with findings still on them, to files that had none until now."""
     if not plan.gone:
         return {}
-    known = {file: sketch for entry in journal for file, sketch in entry.sketches.items()}
-    recorded = {finding.file for finding in earlier.values() if finding.status is not Status.CLOSED}
+    recorded = {finding.file for finding in known.findings.values() if finding.status is not Status.CLOSED}
     newcomers = {file: sketch for file, sketch in sketches.items() if file not in recorded}
-    pairs = similarity.pair({file: known[file] for file in plan.gone if file in known and file in recorded}, newcomers)
+    gone = {file: known.sketches[file] for file in plan.gone if file in known.sketches and file in recorded}
+    pairs = similarity.pair(gone, newcomers)
     return {old: new for new, old in pairs.items()}
 
 

@@ -1,11 +1,11 @@
 """When a deterministic finding that is no longer reported is closed, and when its absence proves nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from sensorgate.basics import paths
 from sensorgate.basics.text import clean
 from sensorgate.model.jobs import Job, SensorPlan
-from sensorgate.model.ledger import SIGHTINGS, JournalEntry, LedgerFinding
+from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Round
 from sensorgate.model.verdict import RAW_OUTPUT_RULE
 from sensorgate.policy.types import Scope
@@ -16,7 +16,7 @@ def cleared_by(
     round_: Round,
     plan: SensorPlan,
     answered: Answered,
-    journal: Sequence[JournalEntry],
+    beyond_change: Container[str],
     missing: Sequence[LedgerFinding],
 ) -> tuple[str, ...]:
     """Those of the missing findings that were looked for in vain, or whose part of the change was undone."""
@@ -28,11 +28,10 @@ def cleared_by(
     cut_short = _coverage(plan, [job for job, verdict in verdicts if not verdict.complete])
     skipped = {*plan.skipped, *(path for _, check in answered for path in check.verdict.skipped)}
     saw_all = plan.whole_change and all(verdict.conclusive for _, verdict in verdicts)
-    beyond_change = {c.finding_id: e.beyond_change for e in journal for c in e.changes if c.event in SIGHTINGS}
     gone = set(plan.gone)
 
     def undone(finding: LedgerFinding) -> bool:
-        in_reach = finding.file in gone or not (beyond_change[finding.id] and round_.changes.known)
+        in_reach = finding.file in gone or not (finding.id in beyond_change and round_.changes.known)
         return saw_all and in_reach and finding.tree_digest != round_.tree_digest
 
     return tuple(

@@ -4,6 +4,7 @@ from typing import Literal
 
 from sensorgate.basics.serialization import Value
 from sensorgate.model.jobs import Event, SensorPlan, ShardResult
+from sensorgate.model.ledger import StageLedger
 from sensorgate.model.round import Round
 from sensorgate.model.tree_state import Request
 
@@ -23,6 +24,8 @@ class Assignment(Value, frozen=True, kw_only=True):
     snapshot: tuple[str, ...]
     """The digests of the manifest and then of its archives."""
     workers: int | None = None
+    ledger: StageLedger | None = None
+    """The sensor's part of it, so that Record need not read the journal."""
 
     @property
     def largest_answer(self) -> int:

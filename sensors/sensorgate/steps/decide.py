@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.text import abbreviated_list, clean, head
 from sensorgate.model import gate, ledger
-from sensorgate.model.ledger import SIGHTINGS, FindingEvent, FindingEventKind, JournalEntry
+from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, StageLedger
 from sensorgate.model.round import Report, Round, report, stage_history
 from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.model.verdict import combine
 from sensorgate.policy.types import Severity
 from sensorgate.steps import query
+from sensorgate.steps.journal import ROUNDS_BETWEEN_SAVES, read_ledger, save_ledger
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
 
@@ -20,20 +21,26 @@ from sensorgate.system import clock
 _ATTEMPTS = 100
 
 
-def decide(store: Store, opened: Round, notices: Sequence[str] = ()) -> Report:
-    """Deciding a round again changes nothing and gives the same answer. `notices` are added to the round's."""
+def decide(store: Store, opened: Round, notices: Sequence[str] = (), at_start: StageLedger | None = None) -> Report:
+    """Deciding a round again changes nothing and gives the same answer.
+
+    `notices` are added to the round's. `at_start` is the plan's ledger, which saves reading it again.
+    """
+    at_start = at_start or read_ledger(store, opened.key, opened.journal_length)
     for _ in range(_ATTEMPTS):
         # The journal is read first: if it grows before the close, the close fails and all is read afresh.
-        journal = store.journal(opened.key)
+        since = store.journal(opened.key, after=at_start.length)
         rounds = store.rounds(opened.key)
         round_ = _find(rounds, opened)
         rows = store.round_rows(round_)
         if round_.gate is not None:
-            return report(round_, rows, journal)
+            return report(round_, rows, at_start.acts)
         round_ = replace(round_, notices=(*round_.notices, *map(clean, notices)))
-        closed, entry = _close(store, round_, rows, rounds, journal)
+        closed, entry = _close(store, round_, rows, rounds, at_start, since)
         if store.close_round(closed, entry):
-            return report(closed, rows, journal)
+            if entry and closed.number % ROUNDS_BETWEEN_SAVES == 0:
+                save_ledger(store, closed.key, at_start.after([*since, entry]))
+            return report(closed, rows, at_start.acts)
     raise EngineError(f"round {opened.number} could not be closed: the stage's journal keeps changing")
 
 
@@ -55,34 +62,36 @@ def _close(
     round_: Round,
     rows: Sequence[SensorRun],
     rounds: Sequence[Round],
-    journal: Sequence[JournalEntry],
+    at_start: StageLedger,
+    since: Sequence[JournalEntry],
 ) -> tuple[Round, JournalEntry | None]:
     now = clock.now()
     if (expired := round_.as_of(now)).gate:
         return expired, None
     if missing := sorted({*round_.sensors} - {row.sensor_id for row in rows}):
         return round_.failed(f"no row was stored for {abbreviated_list(missing)}", now), None
-    where = stage_history(round_, rounds, journal)
+    where = stage_history(round_, rounds, at_start.acts)
     if not round_.sensors and gate.before_running(where) is None:
         return round_.failed("nothing was planned because the cap was spent, which it no longer is", now), None
 
     # Rounds that closed while this one ran saw things that this one's sensors were never told about.
-    meanwhile = _sighted(journal[round_.journal_length :])
-    entry = _entry(store, round_, rows, journal, meanwhile, now)
+    meanwhile = {finding_id for other in since for finding_id in other.sighted}
+    known = at_start.after(since)
+    entry = _entry(store, round_, rows, known, meanwhile, now)
     reviewers = {row.sensor_id for row in rows if row.review and row.severity is Severity.BLOCKING}
-    findings = ledger.fold((*journal, entry)).values() if reviewers else ()
+    findings = known.after([entry]).findings.values() if reviewers else ()
     blockers = [finding for finding in findings if finding.sensor_id in reviewers and finding.outstanding]
-    unanswered = sorted(meanwhile.intersection(finding.id for finding in blockers) - _sighted([entry]))
+    unanswered = sorted(meanwhile.intersection(finding.id for finding in blockers) - entry.sighted)
     recurring = [finding.id for finding in blockers if finding.reopen_count >= 2]
-    tally = gate.round_totals(rows, reopened_twice=bool(recurring), overtaken=bool(unanswered))
+    totals = gate.round_totals(rows, reopened_twice=bool(recurring), overtaken=bool(unanswered))
     remarks = {"reopened twice or more": recurring, "raised by a concurrent round, unseen by this review": unanswered}
     closed = replace(
         round_,
-        gate=gate.exit_for(where, tally),
+        gate=gate.exit_for(where, totals),
         result=combine((row.result, row.reason) for row in rows)[0],
         finished_at=now,
         sequence=entry.sequence,
-        gating=tally.gating,
+        gating=totals.gating,
         notices=(
             *round_.notices,
             *_modified(rows),
@@ -93,7 +102,7 @@ def _close(
 
 
 def _entry(
-    store: Store, round_: Round, rows: Sequence[SensorRun], journal: Sequence[JournalEntry], keep: set[str], now: str
+    store: Store, round_: Round, rows: Sequence[SensorRun], known: StageLedger, keep: set[str], now: str
 ) -> JournalEntry:
     """`keep` names findings that this round may not close."""
     full_details = [(row, query.full_detail(store, row)) for row in rows]
@@ -102,13 +111,12 @@ def _entry(
         finding_id for _, full_detail in full_details for finding_id in full_detail.cleared if finding_id not in keep
     ]
     if any(row.evidence.modified for row in rows):
-        # Verdicts on a tree that did not hold still can bring news, but neither close nor reopen anything.
-        known = _sighted(journal)
-        seen, cleared = [change for change in seen if change.finding_id not in known], []
-    return JournalEntry(
+        # The tree changed under the sensors, so their verdicts may add findings, but close and reopen none.
+        seen, cleared = [change for change in seen if change.finding_id not in known.findings], []
+    entry = JournalEntry(
         execution_id=round_.execution_id,
         stage=round_.stage,
-        sequence=len(journal) + 1,
+        sequence=known.length + 1,
         timestamp=now,
         round=round_.number,
         tree_digest=round_.tree_digest,
@@ -121,6 +129,7 @@ def _entry(
         reviewed=tuple(row.sensor_id for row in rows if row.review and row.review.filled_by),
         sketches={file: sketch for _, full_detail in full_details for file, sketch in full_detail.sketches.items()},
     )
+    return known.compacted(entry)
 
 
 def _sightings(row: SensorRun, full_detail: FullDetail) -> Iterator[FindingEvent]:
@@ -128,10 +137,6 @@ def _sightings(row: SensorRun, full_detail: FullDetail) -> Iterator[FindingEvent
     for finding in full_detail.detail.findings:
         event = FindingEventKind.SUSTAINED if finding.id in sustained else FindingEventKind.RAISED
         yield FindingEvent(finding_id=finding.id, event=event, sensor_id=row.sensor_id, finding=finding)
-
-
-def _sighted(entries: Sequence[JournalEntry]) -> set[str]:
-    return {change.finding_id for entry in entries for change in entry.changes if change.event in SIGHTINGS}
 
 
 def _modified(rows: Sequence[SensorRun]) -> Iterator[str]:

@@ -12,11 +12,12 @@ from sensorgate.cache.keys import Toolchain
 from sensorgate.cache.lookup import VerdictCache
 from sensorgate.model import gate, ledger, scope
 from sensorgate.model.jobs import Job, SensorPlan, comparable
-from sensorgate.model.ledger import JournalEntry
+from sensorgate.model.ledger import JournalEntry, StageLedger
 from sensorgate.model.round import Changes, Round, stage_history
 from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request, TreeState
 from sensorgate.policy.types import Sensor
+from sensorgate.steps.journal import read_ledger
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
 
@@ -24,12 +25,15 @@ from sensorgate.system import clock
 _PROCESSES_PER_JOB = 4
 _SLACK_SECONDS = 900
 _LONGEST_ROUND_SECONDS = 7 * 86_400
+_NO_FINDINGS = StageLedger()
 
 
 class Plan(Value, frozen=True):
     round: Round
     sensors: tuple[SensorPlan, ...]
     """Empty when the round is decided with nothing run."""
+    ledger: StageLedger
+    """As it was when the round opened."""
 
 
 def plan(
@@ -47,46 +51,54 @@ def plan(
     key = key_of(request)
     rounds = store.rounds(key.whole)
     own = [other for other in rounds if other.stage == stage.name]
-    journal = store.journal(key)
     stored = next((other for other in own if other.round_id == request.round_id), None)
-    if stored:
-        journal = journal[: stored.journal_length]
-    else:
+    if stored is None:
         check_order(request, rounds)
+    known = read_ledger(store, key, stored.journal_length if stored else None)
+    journal = store.journal(key)[: known.length] if any(map(_sees_history, stage.sensors)) else []
     cache = VerdictCache(store, request, toolchain)
     sensors = tuple(
-        _with_cache_and_base_jobs(cache, planned, state) for planned in sensor_plans(request, state, journal)
+        _with_cache_and_base_jobs(cache, planned, state) for planned in sensor_plans(request, state, known, journal)
     )
 
     if stored is None:
-        draft = _draft(request, state, len(journal), min(longest, _worst_case(sensors)))
-        runs = gate.before_running(stage_history(draft, own, journal)) is None
+        draft = _draft(request, state, known.length, min(longest, _worst_case(sensors)))
+        runs = gate.before_running(stage_history(draft, own, known.acts)) is None
         stored = store.open_round(replace(draft, sensors=tuple(s.id for s in stage.sensors)) if runs else draft)
-    return Plan(stored, sensors if stored.sensors and stored.gate is None else ())
+    return Plan(stored, sensors if stored.sensors and stored.gate is None else (), known)
 
 
 def key_of(request: Request) -> RoundKey:
     return RoundKey(None, request.execution_id, request.stage.name)
 
 
-def sensor_plans(request: Request, state: TreeState, journal: Sequence[JournalEntry] = ()) -> tuple[SensorPlan, ...]:
+def sensor_plans(
+    request: Request, state: TreeState, known: StageLedger = _NO_FINDINGS, journal: Sequence[JournalEntry] = ()
+) -> tuple[SensorPlan, ...]:
+    """`journal` is read only for the histories that reviewers and `{context}` are given."""
     claimed = JournalEntry(
         execution_id=request.execution_id,
         stage=request.stage.name,
-        sequence=len(journal) + 1,
+        sequence=known.length + 1,
         timestamp=clock.now(),
         changes=tuple(ledger.claims(request.addressed)),
     )
-    findings = ledger.fold((*journal, claimed))
-    if unknown := [finding_id for finding_id in request.addressed if finding_id not in findings]:
+    if unknown := [finding_id for finding_id in request.addressed if finding_id not in known.findings]:
         raise UsageError(
             f"--addressed: this stage has no finding {abbreviated_list(unknown)}; `sensorgate findings` lists them"
         )
-    reviewed = {sensor_id for entry in journal for sensor_id in entry.reviewed}
-    return tuple(
-        _sensor_plan(sensor, state, [f for f in findings.values() if f.sensor_id == sensor.id], sensor.id in reviewed)
-        for sensor in request.stage.sensors
-    )
+    own = known.after([claimed]).by_sensor()
+    wanted = {name for sensor in filter(_sees_history, request.stage.sensors) for name in own[sensor.id].findings}
+    with_history = ledger.fold((*journal, claimed), only=wanted) if wanted else {}
+    plans = []
+    for sensor in request.stage.sensors:
+        earlier = [with_history.get(name, finding) for name, finding in own[sensor.id].findings.items()]
+        plans.append(_sensor_plan(sensor, state, earlier, sensor.id in known.reviewed))
+    return tuple(plans)
+
+
+def _sees_history(sensor: Sensor) -> bool:
+    return sensor.reviews or sensor.uses("{context}")
 
 
 def _sensor_plan(sensor: Sensor, state: TreeState, earlier: list[ledger.LedgerFinding], reviewed: bool) -> SensorPlan:
@@ -101,7 +113,7 @@ def _sensor_plan(sensor: Sensor, state: TreeState, earlier: list[ledger.LedgerFi
         matched=selection.matched,
         skipped=selection.skipped,
         unreadable=selection.unreadable,
-        earlier=tuple(earlier) if sensor.reviews or sensor.uses("{context}") else (),
+        earlier=tuple(earlier) if _sees_history(sensor) else (),
         reviewed_before=reviewed,
         gone=tuple(sorted({f.file for f in earlier if f.file and f.file not in state.files})),
         whole_change=not state.listed_by_caller,

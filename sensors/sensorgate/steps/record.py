@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import to_json
 from sensorgate.cache.lookup import keep
 from sensorgate.model.jobs import SensorPlan, ShardResult
+from sensorgate.model.ledger import StageLedger
 from sensorgate.model.round import Round
 from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.results import new_only
 from sensorgate.results.build_row import build_row
+from sensorgate.steps.journal import read_ledger
 from sensorgate.store import keys
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
@@ -22,11 +24,16 @@ def record(
     plan: SensorPlan,
     outcomes: Sequence[ShardResult],
     read_proof: Callable[[str], bytes],
+    known: StageLedger | None = None,
 ) -> SensorRun:
-    """`read_proof` gives a proof file by its SHA-256. A row is written last, so all that it points to exists."""
-    journal = store.journal(round_.key)[: round_.journal_length] if round_.journal_length else []
+    """A row is written last, so all that it points to exists.
+
+    `read_proof` gives a proof file by its SHA-256. `known` is the sensor's part of the plan's ledger.
+    """
+    if known is None:
+        known = read_ledger(store, round_.key, round_.journal_length).by_sensor()[plan.sensor.id]
     net_plan, net_outcomes = new_only.drop_preexisting(plan, outcomes) if plan.sensor.new_only else (plan, outcomes)
-    row, full_detail = build_row(round_, net_plan, net_outcomes, journal, clock.now())
+    row, full_detail = build_row(round_, net_plan, net_outcomes, known, clock.now())
     for file in row.evidence.proof:
         store.put_blob(keys.proof(round_.key, file.sha256), read_proof(file.sha256))
     if full_detail != FullDetail(detail=row.detail):

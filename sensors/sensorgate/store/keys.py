@@ -4,7 +4,7 @@ import hashlib
 
 from sensorgate.basics.serialization import digest
 from sensorgate.model.round import Round
-from sensorgate.model.round_key import ExecutionKey
+from sensorgate.model.round_key import ExecutionKey, RoundKey
 
 
 def execution_prefix(key: ExecutionKey) -> str:
@@ -18,6 +18,10 @@ def full_detail(key: ExecutionKey, content: bytes) -> str:
 
 def proof(key: ExecutionKey, sha256: str) -> str:
     return f"{execution_prefix(key)}/proof/{bytes.fromhex(sha256).hex()}"
+
+
+def ledger(key: RoundKey) -> str:
+    return f"{execution_prefix(key)}/ledgers/{digest(key.stage)[:32]}.json"
 
 
 def round_prefix(round_: Round) -> str:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 CACHE_BYTES = 128 * 1024 * 1024
 _PAGE_BYTES = 4 * 1024 * 1024
 _KEYS_PER_QUERY = 500
+_APPEND = "INSERT OR IGNORE INTO journal VALUES (?, ?, ?, ?)"
 
 
 class LocalStore:
@@ -51,14 +52,12 @@ class LocalStore:
             return opened
 
     def close_round(self, closed: Round, entry: JournalEntry | None) -> bool:
+        body, entry_values = to_json(closed), _journal_values(entry) if entry else None
         with self.transaction() as db:
             pending = db.execute("SELECT 1 FROM rounds WHERE round_id = ? AND pending", (closed.round_id,)).fetchone()
-            if not pending or (entry and not self.append(entry)):
+            if not pending or (entry_values and not db.execute(_APPEND, entry_values).rowcount):
                 return False
-            db.execute(
-                "UPDATE rounds SET pending = 0, body = ? WHERE round_id = ?",
-                (to_json(closed), closed.round_id),
-            )
+            db.execute("UPDATE rounds SET pending = 0, body = ? WHERE round_id = ?", (body, closed.round_id))
             return True
 
     def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
@@ -71,20 +70,29 @@ class LocalStore:
         return self._page(Execution, "executions", {}, limit, cursor)
 
     def append(self, entry: JournalEntry) -> bool:
-        values = (RoundKey.of(entry).stored_id, entry.stage, entry.sequence, to_json(entry))
+        values = _journal_values(entry)
         with self.transaction() as db:
-            return db.execute("INSERT OR IGNORE INTO journal VALUES (?, ?, ?, ?)", values).rowcount == 1
+            return db.execute(_APPEND, values).rowcount == 1
 
-    def journal(self, key: RoundKey) -> list[JournalEntry]:
-        query = "SELECT body FROM journal WHERE execution_id = ? AND stage = ? ORDER BY sequence"
-        return self._all(JournalEntry, query, key.stored_id, key.stage)
+    def journal(self, key: RoundKey, after: int = 0) -> list[JournalEntry]:
+        query = "SELECT body FROM journal WHERE execution_id = ? AND stage = ? AND sequence > ? ORDER BY sequence"
+        return self._all(JournalEntry, query, key.stored_id, key.stage, after)
 
     def put_rows(self, rows: Sequence[SensorRun]) -> None:
-        values = (
-            (r.sensor_run_id, RoundKey.of(r).stored_id, r.stage, r.round, r.sensor_id, r.result, to_json(r))
-            for r in rows
-        )
-        with self.transaction() as db:
+        values = [
+            (
+                row.sensor_run_id,
+                RoundKey.of(row).stored_id,
+                row.stage,
+                row.round,
+                row.sensor_id,
+                row.result,
+                to_json(row),
+            )
+            for row in rows
+        ]
+        # Closing the round syncs the write-ahead log, and with it these rows.
+        with self.transaction(durable=False) as db:
             db.executemany("INSERT OR IGNORE INTO sensor_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def round_rows(self, round_: Round) -> list[SensorRun]:
@@ -122,7 +130,7 @@ class LocalStore:
         return found
 
     def put_cached(self, entries: Mapping[str, bytes]) -> None:
-        with self.transaction() as db:
+        with self.transaction(durable=False) as db:
             (end,) = db.execute("SELECT coalesce(max(end), 0) FROM cache").fetchone()
             values = []
             for key, body in entries.items():
@@ -136,12 +144,16 @@ class LocalStore:
             self._db.close()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Writes inside it, the store's own included, are committed together."""
+    def transaction(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """Writes inside it, the store's own included, are committed together.
+
+        It holds the lock that every other writer waits for. Unless `durable`, a power cut may undo it, whole.
+        """
         with self._translated():
             if self._db.in_transaction:
                 yield self._db
                 return
+            self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield self._db
@@ -173,3 +185,7 @@ class LocalStore:
                 items.append(from_json(body, kind))
                 before, size = position, size + len(body)
         return Page(items)
+
+
+def _journal_values(entry: JournalEntry) -> tuple[str, str, int, bytes]:
+    return RoundKey.of(entry).stored_id, entry.stage, entry.sequence, to_json(entry)

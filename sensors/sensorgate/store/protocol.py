@@ -33,8 +33,8 @@ class Store(Protocol):
     def append(self, entry: JournalEntry) -> bool:
         """False if the entry's sequence number is taken."""
 
-    def journal(self, key: RoundKey) -> list[JournalEntry]:
-        """In sequence, with every write so far."""
+    def journal(self, key: RoundKey, after: int = 0) -> list[JournalEntry]:
+        """Past the first `after` entries. In sequence, with every write so far."""
 
     def put_rows(self, rows: Sequence[SensorRun]) -> None: ...
 

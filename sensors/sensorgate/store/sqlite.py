@@ -23,6 +23,7 @@ _MIGRATIONS = (
     -- `end` is a running total of the bytes written, so the oldest entries past the bound go in one statement.
     CREATE TABLE cache (end INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
     """,
+    "CREATE INDEX runs_by_round ON sensor_runs (execution_id, stage, round)",
 )
 _BUSY_SECONDS = 60
 
@@ -40,5 +41,4 @@ def connect(file: Path) -> sqlite3.Connection:
             db.execute("PRAGMA journal_mode = WAL")
         for number, script in enumerate(_MIGRATIONS[version:], start=version + 1):
             db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
-    db.execute("PRAGMA synchronous = FULL")
     return db

@@ -27,9 +27,11 @@ def prepare(table: DynamoTable, entry: JournalEntry) -> Item:
     return head
 
 
-def read(table: DynamoTable, place: RoundKey) -> list[JournalEntry]:
-    entries = [_entry(table, head) for head in table.under(_partition(place), "entry#")]
-    if entries and entries[-1].sequence != len(entries):
+def read(table: DynamoTable, place: RoundKey, after: int) -> list[JournalEntry]:
+    partition, first = _partition(place), key("entry", 1)
+    entries = [_entry(table, head) for head in table.starting_at(partition, key("entry", after + 1))]
+    has_gaps = entries and entries[-1].sequence != after + len(entries)
+    if has_gaps or (entries and after and not any(table.under(partition, first))):
         raise EngineError(
             f"the early rounds of stage {place.stage!r} in execution {place.execution!r} have expired; "
             "use a new execution id"

@@ -69,9 +69,9 @@ class AwsStore:
         with self._using_table():
             return self._table.commit((journal.prepare(self._table, entry), vacant()))
 
-    def journal(self, key: RoundKey) -> list[JournalEntry]:
+    def journal(self, key: RoundKey, after: int = 0) -> list[JournalEntry]:
         with self._using_table():
-            return journal.read(self._table, key)
+            return journal.read(self._table, key, after)
 
     def put_rows(self, rows: Sequence[SensorRun]) -> None:
         with self._using_table():

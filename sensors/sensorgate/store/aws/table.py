@@ -21,7 +21,7 @@ CONTENT_BYTES = 380_000
 DAY_SECONDS = 86_400
 _LAYOUT = 1
 _COMMIT_ATTEMPTS = 8
-_PASSING = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
+_TRANSIENT = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
 
 def _index(attribute: str) -> "GlobalSecondaryIndex[Item]":
@@ -134,6 +134,9 @@ class DynamoTable:
     def under(self, pk: str, prefix: str) -> Iterator[Item]:
         return (item for item in self.items.query(pk, Item.sk.startswith(prefix), consistent_read=True) if item.live)
 
+    def starting_at(self, pk: str, sk: str) -> Iterator[Item]:
+        return (item for item in self.items.query(pk, Item.sk >= sk, consistent_read=True) if item.live)
+
     def last(self, pk: str, prefix: str) -> Item | None:
         found = self.items.query(
             pk, Item.sk.startswith(prefix), consistent_read=True, scan_index_forward=False, page_size=1
@@ -159,6 +162,6 @@ class DynamoTable:
                 codes = {reason.code for reason in error.cancellation_reasons if reason} if cancelled else set()
                 if "ConditionalCheckFailed" in codes:
                     return False
-                if not codes or not codes <= _PASSING or attempt == _COMMIT_ATTEMPTS:
+                if not codes or not codes <= _TRANSIENT or attempt == _COMMIT_ATTEMPTS:
                     raise
             time.sleep(random.uniform(0, 0.025 * 2**attempt))
