@@ -162,4 +162,5 @@ BUILTIN = Builtin(
     # A template can name a nested one, and the command a folder of rules.
     reads=Reads.TREE,
     tool="cfn-lint",
+    install="pip install cfn-lint",
 )

@@ -1,37 +1,44 @@
 """`ruff check`, with its fixes and its cache turned off."""
 
-from typing import TYPE_CHECKING
-
-from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
-from sensorgate.catalog.python.common import DETECTED_BY
-from sensorgate.model.verdict import Verdict
-
-if TYPE_CHECKING:
-    from sensorgate.catalog.context import JobContext
+from sensorgate.catalog import DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.python import ruff_output
+from sensorgate.catalog.python.common import DETECTED_BY, NO_BYTECODE
+from sensorgate.catalog.support.output import combined, lines
+from sensorgate.catalog.support.tool import Tool
 
 MATCHES = "*.{py,pyi,ipynb}"
 CONFIGS = ("ruff.toml", ".ruff.toml")
 SECTIONS = {"pyproject.toml": ("tool.ruff",)}
 EXTENDED = ("*.toml",)
 """What a config's `extend`, or `--config`, may name."""
+COMMON_FLAGS = ("--force-exclude", "--no-cache")
+OVERRULED = ("-q", "--quiet", "-s", "--silent", "-v", "-n", "--diff", "--output-format=", "--output-file=", "-o=")
 
-
-def check(context: "JobContext") -> Verdict:
-    from sensorgate.catalog.python import ruff_run
-
-    return ruff_run.check(context, ("--output-format=json", "--no-fix", "--no-fix-only"), ruff_run.lint_findings)
-
-
-BUILTIN = Builtin(
+BUILTIN = Tool(
     summary="Lint Python with ruff",
-    defaults={"command": ["ruff", "check", "{files}"], "matches": MATCHES},
     kind=Kind.LINTER,
+    tool="ruff",
+    install="pip install ruff",
+    defaults={"command": ["ruff", "check", "{files}"], "matches": MATCHES},
     config_files=CONFIGS,
     config_sections=SECTIONS,
     detection=DetectionRule(subjects=DETECTED_BY, mention_pattern=mention("ruff(?:-check)?"), on_if_installed=True),
-    check=check,
     # Import sorting looks at which paths exist.
     reads=Reads.LAYOUT,
     also_reads=EXTENDED,
-    tool="ruff",
+    flags=("--output-format=json", "--no-fix", "--no-fix-only", *COMMON_FLAGS, "--verbose"),
+    overruled=OVERRULED,
+    env=NO_BYTECODE,
+    unfit=ruff_output.not_python,
+    findings=combined(
+        ruff_output.diagnostics,
+        # Where E902 is not selected, a file that ruff cannot read gets this warning and no finding.
+        lines(r"^warning: Failed to lint (?P<file>.+?): (?P<message>.+)", rule="E902"),
+    ),
+    files_read=ruff_output.files_read,
+    all_ignored=ruff_output.NO_FILES,
+    parse_rules=(ruff_output.SYNTAX_RULE, *ruff_output.IO_RULES),
+    log_lines=ruff_output.LOG_LINES,
+    judge=ruff_output.judge,
+    fix_flags=("--fix", "--no-unsafe-fixes", *COMMON_FLAGS),
 )

@@ -1,37 +1,54 @@
 """`ruff format --check`: a file that would be rewritten is a finding."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
-from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
-from sensorgate.catalog.python.common import DETECTED_BY
-from sensorgate.catalog.python.ruff import CONFIGS, EXTENDED, MATCHES, SECTIONS
-from sensorgate.model.verdict import Verdict
+from sensorgate.catalog import DetectionRule, Kind, Reads
+from sensorgate.catalog.python import ruff, ruff_output
+from sensorgate.catalog.python.common import DETECTED_BY, NO_BYTECODE
+from sensorgate.catalog.support.output import ToolRun, combined, lines
+from sensorgate.catalog.support.tool import Tool
+from sensorgate.model.verdict import Finding
 
-if TYPE_CHECKING:
-    from sensorgate.catalog.context import JobContext
+_POSITION = r":(?P<line>\d+):(?P<column>\d+)"
+_prose = combined(
+    lines(r"^Would reformat: (?P<file>.+)", rule="unformatted", message="File would be reformatted"),
+    lines(rf"^error: Failed to \w+ (?P<file>.+?){_POSITION}: (?P<message>.+)", rule=ruff_output.SYNTAX_RULE),
+    lines(r"^error: Failed to \w+ (?!.+:\d+:\d+: )(?P<file>.+?): (?P<message>.+)", rule="io"),
+)
 
 
-def check(context: "JobContext") -> Verdict:
-    from sensorgate.catalog.python import ruff_run
-
-    # A ruff whose formatter has no JSON would refuse the flag. It ignores the variable, and prints prose.
-    return ruff_run.check(context, ("--check",), ruff_run.format_findings, {"RUFF_OUTPUT_FORMAT": "json"})
+def _findings(run: ToolRun) -> Iterable[Finding] | None:
+    found = ruff_output.diagnostics(run)
+    return _prose(run) if found is None else found
 
 
-BUILTIN = Builtin(
+BUILTIN = Tool(
     summary="Check that Python is formatted as ruff would format it",
-    defaults={"command": ["ruff", "format", "--check", "{files}"], "matches": MATCHES},
     kind=Kind.FORMATTER,
-    config_files=CONFIGS,
-    config_sections=SECTIONS,
+    tool="ruff",
+    install="pip install ruff",
+    defaults={"command": ["ruff", "format", "--check", "{files}"], "matches": ruff.MATCHES},
+    config_files=ruff.CONFIGS,
+    config_sections=ruff.SECTIONS,
     detection=DetectionRule(
         subjects=DETECTED_BY,
         configs=(),
         mention_pattern=r'\bruff[ .-]format\b|^\[format\]|"ruff", "format"',
-        also_in=CONFIGS,
+        also_in=ruff.CONFIGS,
     ),
-    check=check,
     reads=Reads.FILE,
-    also_reads=EXTENDED,
-    tool="ruff",
+    also_reads=ruff.EXTENDED,
+    flags=("--check", *ruff.COMMON_FLAGS, "--verbose"),
+    overruled=ruff.OVERRULED,
+    # A ruff whose formatter has no JSON would refuse the flag. It ignores the variable, and prints prose.
+    env={**NO_BYTECODE, "RUFF_OUTPUT_FORMAT": "json"},
+    unfit=ruff_output.not_python,
+    findings=_findings,
+    fail_codes=(1, 2),
+    files_read=ruff_output.files_read,
+    all_ignored=ruff_output.NO_FILES,
+    parse_rules=(ruff_output.SYNTAX_RULE, *ruff_output.IO_RULES),
+    log_lines=ruff_output.LOG_LINES,
+    judge=ruff_output.judge,
+    fix_flags=ruff.COMMON_FLAGS,
 )

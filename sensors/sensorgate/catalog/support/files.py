@@ -33,7 +33,7 @@ def hide_a_change(context: "JobContext", findings: Iterable[Finding], parse_rule
 
 
 def opening(context: "JobContext", path: str, size: int = _OPENING_BYTES) -> bytes:
-    """The start of a file. If it cannot be read the call halts, since nothing can be said of it."""
+    """The start of a file. If it cannot be read, the job ends with no verdict."""
     from sensorgate.catalog.context import EarlyVerdict
 
     try:

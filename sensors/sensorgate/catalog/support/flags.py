@@ -19,6 +19,11 @@ def without(argv: Iterable[str], switches: Container[str] = (), valued: Containe
     return kept
 
 
+def overrule(argv: Iterable[str], flags: Sequence[str]) -> list[str]:
+    """The argv less these flags. As in getopt, one that is written `-f=` takes a value."""
+    return without(argv, flags, [flag.removesuffix("=") for flag in flags if flag.endswith("=")])
+
+
 def value_of(argv: Sequence[str], *names: str) -> str | None:
     """What the argv gives for a flag, as `--flag value` or `--flag=value`."""
     for argument, following in zip(argv, (*argv[1:], ""), strict=True):

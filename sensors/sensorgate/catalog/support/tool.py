@@ -1,0 +1,135 @@
+"""An ordinary linter or formatter as data. `Tool` is a `Builtin` whose `check` and `fix` follow from its fields."""
+
+import re
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import force_setattr, replace
+
+from sensorgate.basics import paths, text
+from sensorgate.catalog.builtin import Builtin
+from sensorgate.catalog.support.files import all_skipped, hide_a_change, with_skipped
+from sensorgate.catalog.support.flags import flag_name, overrule
+from sensorgate.catalog.support.output import FileLister, FindingReader, ToolRun
+from sensorgate.model.verdict import Finding, Reason, Verdict, by_findings, undecided
+from sensorgate.policy import command
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+
+_NEVER = "(?!)"
+# An interpreter that lacks the tool exits 1, as the tool does for a finding.
+_ABSENT_MODULE = re.compile(r"\A\S+: No module named [\w.]+\s*\Z")
+
+
+def _not_bound(context: "JobContext") -> Verdict:
+    raise NotImplementedError
+
+
+class Tool(Builtin, frozen=True, kw_only=True):
+    """Patterns are regular expressions, searched in stdout and stderr, in which `^` and `$` match at each line."""
+
+    check: Callable[["JobContext"], Verdict] = _not_bound
+    flags: tuple[str, ...] = ()
+    """Added to the policy's command to check, unless it has them."""
+    overruled: tuple[str, ...] = ()
+    """Taken out of the policy's command first. As in getopt, `-f=` is a flag that takes a value."""
+    env: Mapping[str, str] = {}
+    unfit: Callable[["JobContext", str], str | None] | None = None
+    """Why a workspace path must not be given to the tool, if it must not. Such a file is skipped."""
+    findings: FindingReader
+    fail_codes: Container[int] = (1,)
+    """The exit codes that can come with findings. Any other but 0 is a broken run."""
+    files_read: FileLister
+    """The evidence that a PASS rests on. A file that it does not list, and that has no finding, is skipped."""
+    all_ignored: str = _NEVER
+    """A pattern for what the tool prints, in place of a report, when its config leaves it no file."""
+    parse_rules: tuple[str, ...] = ()
+    """The rules of the findings which mean that the tool gave up on a file."""
+    broken: str = _NEVER
+    """A pattern for a broken config or installation that the exit code does not show."""
+    log_lines: str = _NEVER
+    """A pattern for the start of the lines that are only a log, and are left out of an error message."""
+    judge: Callable[[ToolRun, list[Finding]], Verdict] | None = None
+    """The verdict on the findings, for a tool that also reports things which are not the change's fault."""
+    fix_flags: tuple[str, ...] | None = None
+    """What stands in for `flags` to apply the tool's safe fixes. None if it has none."""
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "check", partial(_check, self))
+        if self.fix_flags is not None:
+            force_setattr(self, "fix", partial(_fix, self))
+
+
+def _check(tool: Tool, context: "JobContext") -> Verdict:
+    files, skipped = _sort_files(tool, context)
+    if skipped and not files:
+        return all_skipped(skipped)
+    run = _run(tool, context, overrule(context.sensor.command, tool.overruled), tool.flags, files)
+    if failure := _failure(tool, run):
+        return failure
+
+    ignored = f"excluded by {tool.tool}'s configuration"
+    reported = tool.findings(run)
+    findings = list(reported or ())
+    if not findings and run.shows(tool.all_ignored):
+        return all_skipped(skipped | dict.fromkeys(files, ignored))
+    if run.code and not findings:
+        return undecided(Reason.SCRIPT_ERROR, _complaint(tool, run))
+    listed = None if reported is None else tool.files_read(run)
+    if listed is None:
+        cause = f"{tool.tool} did not report which files it read and what it found"
+        return undecided(Reason.NO_VERDICT, f"{_complaint(tool, run)}\n{cause}")
+
+    read = {text.clean(context.locate(file)) for file in (*listed, *(f.file for f in findings if f.file))}
+    skipped |= {path: ignored for path in files if text.clean(path) not in read}
+    verdict = tool.judge(run, findings) if tool.judge else by_findings(findings)
+    if hide_a_change(context, verdict.findings, tool.parse_rules):
+        verdict = replace(verdict, complete=False)
+    return with_skipped(context, verdict, skipped)
+
+
+def _fix(tool: Tool, context: "JobContext") -> Verdict:
+    """Apply the fixes, and give the verdict on what is left."""
+    files, _ = _sort_files(tool, context)
+    if files:
+        argv = overrule(context.sensor.command, (*tool.overruled, *map(flag_name, tool.flags)))
+        if failure := _failure(tool, _run(tool, context, argv, tool.fix_flags or (), files)):
+            return failure
+    return _check(tool, context)
+
+
+def _sort_files(tool: Tool, context: "JobContext") -> tuple[list[str], dict[str, str]]:
+    """The job's files that the tool is given, and the others with the cause."""
+    skipped = {path: why for path in context.job.files if tool.unfit and (why := tool.unfit(context, path))}
+    return [path for path in context.job.files if path not in skipped], skipped
+
+
+def _run(tool: Tool, context: "JobContext", argv: Sequence[str], flags: Iterable[str], files: list[str]) -> ToolRun:
+    done = context.run(command.with_flags(argv, flags), files=files, env=tool.env)
+    context.quotes_output = False
+    return ToolRun(
+        context=context,
+        command=tuple(argv),
+        env=tool.env,
+        paths=tuple(files),
+        files=tuple(paths.relative(path, context.job.folder) for path in files),
+        code=done.code,
+        stdout=done.output().decode(errors="replace"),
+        stderr=done.errors().decode(errors="replace"),
+    )
+
+
+def _failure(tool: Tool, run: ToolRun) -> Verdict | None:
+    """The verdict on a run that went wrong, whatever else it reported."""
+    if run.code == 1 and _ABSENT_MODULE.match(run.stderr):
+        return undecided(Reason.TOOL_UNAVAILABLE, run.stderr)
+    if run.shows(tool.broken) or (run.code and run.code not in tool.fail_codes):
+        return undecided(Reason.SCRIPT_ERROR, _complaint(tool, run))
+    return None
+
+
+def _complaint(tool: Tool, run: ToolRun) -> str:
+    log = re.compile(rf"^(?:{tool.log_lines}).*\n?", re.MULTILINE)
+    return text.plain(log.sub("", run.stderr).strip() or log.sub("", run.stdout).strip())[-2_000:]

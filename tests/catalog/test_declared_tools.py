@@ -1,0 +1,102 @@
+"""Every declared tool against the real program, from its fixture in tools/. docs/builtins.md has the format."""
+
+import os
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from sensorgate.catalog import CATALOG
+from sensorgate.catalog.support.tool import Tool
+from support.kit import PROJECT
+
+FIXTURES = {
+    file.name.removesuffix(".cases.toml"): tomllib.loads(file.read_text())
+    for file in sorted(Path(__file__).parent.glob("tools/*.cases.toml"))
+}
+CASES = ("defect", "syntax_error", "broken_config", "ignored")
+PASS, FAIL, IDLE = ("PASS", None), ("FAIL", None), ("INCONCLUSIVE", "no-changed-files")
+
+
+def having(case, key=None):
+    """Run a test for each tool to which the case applies."""
+    cases = {use: fixture.get(case, {}) for use, fixture in FIXTURES.items()}
+    wanted = [use for use, table in cases.items() if "not_applicable" not in table and (key is None or key in table)]
+    return pytest.mark.parametrize("use", wanted)
+
+
+@pytest.fixture
+def fixture(use, ws, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{PROJECT / 'tests/tools/node_modules/.bin'}")
+    if shutil.which(CATALOG[use].tool) is None:
+        pytest.skip(f"{CATALOG[use].tool} is not installed")
+    ws.table("sensors.s", use=use)
+    return FIXTURES[use]
+
+
+def base_of(fixture, case):
+    return fixture.get("base", {}) | fixture[case].get("base", {})
+
+
+def test_every_declared_tool_has_a_whole_fixture():
+    assert {use for use, builtin in CATALOG.items() if isinstance(builtin, Tool)} - FIXTURES.keys() == set()
+    for use, fixture in FIXTURES.items():
+        assert [case for case in CASES if not fixture.get(case)] == [], use
+        assert ("fixed" in fixture["defect"]) == (CATALOG[use].fix is not None), use
+        assert CATALOG[use].install, use
+
+
+@pytest.mark.parametrize("use", FIXTURES)
+def test_clean_file_passes_and_nothing_is_left_behind(ws, fixture):
+    out = ws.change({fixture["file"]: fixture["clean"]}, fixture.get("base"))
+    assert (out.verdict, out.detail["skipped"], out.notices) == (PASS, [], ""), out.detail
+    assert ws.git("status", "--porcelain", "--ignored", "--untracked-files=all") == f"?? {fixture['file']}"
+
+
+@having("defect")
+def test_defect_fails_and_the_file_stays_as_it_was(ws, fixture):
+    file, defect = fixture["file"], fixture["defect"]
+    out = ws.change({file: defect["content"]}, base_of(fixture, "defect"))
+    assert (out.verdict, out.findings) == (FAIL, [(file, defect.get("line"), defect["rule"])]), out.detail
+    assert (ws.root / file).read_text() == defect["content"]
+
+
+@having("syntax_error")
+def test_syntax_error_is_a_defect(ws, fixture):
+    file, case = fixture["file"], fixture["syntax_error"]
+    out = ws.change({file: case["content"]}, base_of(fixture, "syntax_error"))
+    assert out.verdict == FAIL, out.detail
+    assert (file, case["rule"]) in [(file, rule) for file, _, rule in out.findings]
+
+
+@having("broken_config")
+def test_broken_config_is_no_verdict(ws, fixture):
+    out = ws.change({fixture["file"]: fixture["clean"]}, base_of(fixture, "broken_config"))
+    assert (out.code, out.verdict, out.findings) == (3, ("INCONCLUSIVE", "script-error"), []), out.detail
+    assert fixture["broken_config"]["says"] in out.detail["harnessFailures"][0]["stderr"]
+
+
+@having("ignored")
+def test_ignored_file_is_skipped_and_alone_is_no_pass(ws, fixture):
+    file = fixture["ignored"]["file"]
+    out = ws.change({file: fixture["defect"]["content"]}, base_of(fixture, "ignored"))
+    assert (out.verdict, out.detail["skipped"]) == (IDLE, [file]), out.detail
+    ws.write({fixture["file"]: fixture["clean"]})
+    out = ws.run("--no-cache")
+    assert (out.verdict, out.detail["skipped"]) == (PASS, [file]), out.detail
+
+
+@pytest.mark.parametrize("use", FIXTURES)
+def test_absent_tool_is_unavailable(ws, use):
+    fixture = FIXTURES[use]
+    ws.table("sensors.s", use=use, command=["no-such-program", *CATALOG[use].defaults["command"][1:]])
+    out = ws.change({fixture["file"]: fixture["clean"]}, fixture.get("base"))
+    assert (out.code, out.verdict) == (3, ("INCONCLUSIVE", "tool-unavailable"))
+
+
+@pytest.mark.parametrize("use", FIXTURES)
+def test_exit_0_alone_is_no_pass(ws, use):
+    fixture = FIXTURES[use]
+    ws.table("sensors.s", use=use, command=["true", *CATALOG[use].defaults["command"][1:]])
+    assert ws.change({fixture["file"]: fixture["clean"]}, fixture.get("base")).verdict[0] == "INCONCLUSIVE"
