@@ -69,7 +69,7 @@ class JobContext(Protocol):
 
     @property
     def working_root(self) -> Path:
-        """The root of the tree that holds the change."""
+        """The user's own checkout, which installed packages may point into."""
 
     @property
     def script(self) -> Path:

@@ -33,6 +33,12 @@ class Ecosystem:
     """Globs for the other files in which a project names the tools that it uses."""
     other_checks: Mapping[str, str] = {}
     """Checking tools that have no built-in, each with the pattern by which a project names it."""
+    config_files: tuple[str, ...] = ()
+    """Globs for the configs of its checking tools that no built-in claims. So are the next two: see `Preset`."""
+    config_sections: Mapping[str, tuple[str, ...]] = {}
+    ignore_files: tuple[str, ...] = ()
+    command_sections: Mapping[str, tuple[str, ...]] = {}
+    """Like `config_sections`, for the entries that hold the commands which run a project's checks."""
     tool_folders: tuple[str, ...] = ()
     """Folders of a project that hold its own copies of programs. They are searched before PATH."""
     variables: tuple[str, ...] = ()
@@ -70,6 +76,10 @@ class Ecosystem:
     def outdated_builds(self, tree: "Tree") -> Iterable[str]:
         """The folders of build output that are older than the change."""
         return ()
+
+    def crash(self, stderr: str) -> str | None:
+        """The error's line, if this is how its interpreter reports an uncaught exception other than an assertion."""
+        return None
 
     def scan(self, path: str, text: str) -> "Facts | None":
         """The tests, skips and suppressions in one of its `sources`, for the `integrity` sensor."""

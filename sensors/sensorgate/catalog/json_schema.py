@@ -10,7 +10,15 @@ import msgspec
 
 from sensorgate.basics.names import NAME_PATTERN
 from sensorgate.catalog import CATALOG
-from sensorgate.policy.schema import DeliveryTable, PolicyFile, SensorTable, SnapshotTable, StageTable, Table
+from sensorgate.policy.schema import (
+    DeliveryTable,
+    PolicyFile,
+    SensorTable,
+    SetupTable,
+    SnapshotTable,
+    StageTable,
+    Table,
+)
 
 Schema = dict[str, Any]
 
@@ -20,6 +28,7 @@ def schema() -> Schema:
     keys = policy["properties"]
     names = {"propertyNames": {"pattern": f"^{NAME_PATTERN}$"}}
     keys["sensors"] |= {**names, "minProperties": 1, "additionalProperties": {"$ref": "#/$defs/sensor"}}
+    keys["setup"] |= {**names, "additionalProperties": _table(SetupTable)}
     keys["stages"] |= {**names, "additionalProperties": _table(StageTable)}
     keys |= {"snapshot": _table(SnapshotTable), "delivery": _table(DeliveryTable)}
     return {

@@ -128,7 +128,7 @@ class RunningJob:
 
     @property
     def working_root(self) -> Path:
-        return self.round.tree.root
+        return self.round.tree.origin or self.round.tree.root
 
     @property
     def script(self) -> Path:

@@ -49,6 +49,10 @@ REOPENED_TWICE = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "reopened-twice")
 FINDINGS_REMAIN = Gate(GateOutcome.CAPPED, Action.ESCALATE, "findings-remain")
 COUNT_RISING = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "count-rising")
 BLOCKING_FAILURE = Gate(GateOutcome.CONTINUE, Action.FIX, "blocking-failure")
+CHECK_WEAKENED = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "check-weakened")
+CHANGE_BROKE_CHECK = Gate(GateOutcome.CONTINUE, Action.FIX, "change-broke-check")
+CHECK_CHANGED = Gate(GateOutcome.CONTINUE, Action.ESCALATE, "check-changed")
+UNCHECKED_CHANGE = Gate(GateOutcome.CONTINUE, Action.ESCALATE, "unchecked-change")
 UNDECIDED = Gate(GateOutcome.CONTINUE, Action.RETRY, "undecided")
 CLEAN = Gate(GateOutcome.CONVERGED, Action.ADVANCE, "clean")
 EMPTY_ROUND = Gate(GateOutcome.CONVERGED, Action.ADVANCE, "empty-round")
@@ -68,6 +72,8 @@ class Rules(Value, frozen=True, kw_only=True):
     min_rounds: int = 1
     can_confirm: bool = False
     """Whether the caller named an execution, in which a review can be run again."""
+    require_checked: tuple[str, ...] = ()
+    escalate_check_changes: bool = False
 
 
 class PastRound(Value, frozen=True):
@@ -76,6 +82,7 @@ class PastRound(Value, frozen=True):
     gate: Gate
     tree_digest: str
     gating: int
+    only_weakened: bool = False
 
     def advanced(self, tree_digest: str) -> bool:
         return self.gate.action is Action.ADVANCE and self.gate != DISABLED and self.tree_digest == tree_digest
@@ -110,6 +117,12 @@ class RoundTotals(Value, frozen=True, kw_only=True):
 
     modified: bool = False
     gating: int = 0
+    only_weakened: bool = False
+    """Whether all that gates is findings about bent checks."""
+    blamed: bool = False
+    """Whether the change kept a blocking sensor from reaching a verdict."""
+    check_changes: bool = False
+    unchecked_required: bool = False
     undecided: bool = False
     reviewed: bool = False
     blocking_review: bool = False
@@ -119,15 +132,23 @@ class RoundTotals(Value, frozen=True, kw_only=True):
     reopened_twice: bool = False
 
 
-def round_totals(rows: Sequence[SensorRun], reopened_twice: bool, overtaken: bool) -> RoundTotals:
+def round_totals(
+    rows: Sequence[SensorRun], reopened_twice: bool, overtaken: bool, unchecked_required: bool = False
+) -> RoundTotals:
     """`overtaken` says that a concurrent round left a blocker open which this round's reviewer never answered."""
     held = [row for row in rows if row.held]
     reviews = [(row, row.review) for row in rows if row.review]
     blocking = [review for row, review in reviews if row.severity is Severity.BLOCKING]
     failed = sum(row.detail.counts.gating for row in held if row.result is Result.FAIL)
+    gating = failed + sum(row.idle for row in held)
+    blamed = any(row.blamed for row in held)
     return RoundTotals(
         modified=any(row.evidence.modified for row in rows),
-        gating=failed + sum(row.idle for row in held),
+        gating=gating,
+        only_weakened=not blamed and 0 < gating == sum(row.detail.counts.weakened for row in held),
+        blamed=blamed,
+        check_changes=any(row.detail.check_changes for row in rows if row.severity is Severity.BLOCKING),
+        unchecked_required=unchecked_required,
         undecided=overtaken
         or any(not (row.idle or (row.result is Result.FAIL and row.detail.counts.gating)) for row in held),
         reviewed=bool(reviews),
@@ -139,37 +160,43 @@ def round_totals(rows: Sequence[SensorRun], reopened_twice: bool, overtaken: boo
     )
 
 
-def before_running(standing: StageHistory) -> Gate | None:
+def before_running(history: StageHistory) -> Gate | None:
     """The exits that need no sensor to run."""
-    if standing.rules.max_rounds == 0:
+    if history.rules.max_rounds == 0:
         return DISABLED
-    if standing.rounds_left == 0 and not standing.past[-1].advanced(standing.tree_digest):
+    if history.rounds_left == 0 and not history.past[-1].advanced(history.tree_digest):
         return CAP_SPENT
     return None
 
 
-def exit_for(standing: StageHistory, now: RoundTotals) -> Gate:
+def exit_for(history: StageHistory, now: RoundTotals) -> Gate:
     """The first row that holds."""
-    if closed := before_running(standing):
+    if closed := before_running(history):
         return closed
-    counts = [*(past.gating for past in standing.counted), now.gating]
-    last_allowed = standing.rounds_left in (0, 1)
-    enough = len(counts) >= standing.rules.min_rounds
+    counts = [*(past.gating for past in history.counted), now.gating]
+    last_allowed = history.rounds_left in (0, 1)
+    enough = len(counts) >= history.rules.min_rounds
     rising = len(counts) >= 3 and counts[-3] < counts[-2] < counts[-1]
+    weakened_before = any(past.only_weakened for past in history.counted[-1:])
+    clean_before = any(not past.gating and past.gate != CHANGE_BROKE_CHECK for past in history.counted[-1:])
     table = (
         (now.modified, WORKSPACE_MODIFIED),
         (now.slot_empty, REVIEWER_UNAVAILABLE),
         (now.return_to_plan, RETURN_TO_PLAN),
         (now.gating and now.reopened_twice, REOPENED_TWICE),
-        (now.gating and last_allowed, FINDINGS_REMAIN),
+        (now.only_weakened and weakened_before, CHECK_WEAKENED),
+        ((now.gating or now.blamed) and last_allowed, FINDINGS_REMAIN),
         (now.reviewed and rising, COUNT_RISING),
         (now.gating, BLOCKING_FAILURE),
+        (now.blamed, CHANGE_BROKE_CHECK),
         (now.undecided, UNDECIDED),
-        (not now.blocking_review or not standing.rules.can_confirm, CLEAN),
+        (now.check_changes and history.rules.escalate_check_changes, CHECK_CHANGED),
+        (now.unchecked_required, UNCHECKED_CHANGE),
+        (not now.blocking_review or not history.rules.can_confirm, CLEAN),
         (not now.review_findings and enough, EMPTY_ROUND),
-        (counts[-2:] == [0, 0] and enough, TWO_CLEAN_ROUNDS),
+        (clean_before and enough, TWO_CLEAN_ROUNDS),
         (last_allowed, CLEAN_AT_CAP),
     )
     gate = next((gate for holds, gate in table if holds), CONFIRMATION_OWED)
-    recent = [*(past.gate for past in standing.past[-2:]), gate]
+    recent = [*(past.gate for past in history.past[-2:]), gate]
     return STUCK if len(recent) == 3 and all(gate in _STALLED for gate in recent) else gate

@@ -1,6 +1,7 @@
 """What passes between the steps: a sensor's plan on the way out, its outcome on the way back."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Literal
 
 from msgspec.structs import replace
@@ -8,8 +9,22 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import Value
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.sensor_run import Proof
-from sensorgate.model.verdict import RAW_OUTPUT_RULE, TestId, Verdict
+from sensorgate.model.verdict import GUARD_RULES, RAW_OUTPUT_RULE, UNCOVERED_RULE, TestId, Verdict
 from sensorgate.policy.types import Sensor
+
+LineRanges = tuple[tuple[int, int], ...]
+"""The first and last line of each run of lines, counted from 1."""
+
+
+class TreeKind(StrEnum):
+    """Whose code and whose checks a job runs on. Checks are tests, their fixtures and helpers, and tools' configs."""
+
+    CHANGE = "change"
+    BASE = "base"
+    BASE_CHECKS = "base-checks"
+    """The change's code under the base's checks: did it pass only by changing a check?"""
+    BASE_CODE = "base-code"
+    """The base's code, or some of it, under the change's checks: do the edited tests ask for something new?"""
 
 
 class JobResult(Value, frozen=True, kw_only=True):
@@ -22,7 +37,10 @@ class JobResult(Value, frozen=True, kw_only=True):
     proof: tuple[Proof, ...] = ()
     sketches: dict[str, tuple[int, ...]] = {}
     """A `likeness.sketch` of each file with findings, by which a later round knows it under a new name."""
-    anchors: tuple[tuple[int, int], ...] = ()
+    duration_ms: int = 0
+    partial: bool = False
+    """Whether only chosen tests ran, so that it is not the planned job's answer and is never cached."""
+    anchors: tuple[tuple[int, ...], ...] = ()
     """Under `new_only`, for each finding: checksums of its line, and of that line with its neighbours."""
 
 
@@ -34,6 +52,9 @@ class Job(Value, frozen=True, kw_only=True):
     files: tuple[str, ...]
     """Workspace-relative."""
     why: str = ""
+    tree: TreeKind = TreeKind.CHANGE
+    neighbour: bool = False
+    """For a job on the base: whether it is another project's, on whose files the change's job may report."""
     tests: tuple[TestId, ...] | None = None
     """For a test runner: run these, and as few others as the tool allows. None for all that the project would run."""
     key: str | None = None
@@ -45,7 +66,7 @@ class Job(Value, frozen=True, kw_only=True):
     reused: JobResult | None = None
     """The cached answer."""
     at_base: tuple["Job", ...] | None = None
-    """Under `new_only`: the same work on the base's tree. None if there is no base."""
+    """The same work on the base, which runs only if there is a question for it. None if the base has no say."""
 
     @property
     def answered(self) -> bool:
@@ -56,8 +77,8 @@ class Job(Value, frozen=True, kw_only=True):
 
 
 def comparable(verdict: Verdict) -> bool:
-    """Whether it has findings that the base could be shown to have had. A tail of output is not one."""
-    return any(finding.rule != RAW_OUTPUT_RULE for finding in verdict.findings)
+    """Whether it has findings that the base could be shown to have had. The engine's own are not such."""
+    return any(finding.rule not in (RAW_OUTPUT_RULE, UNCOVERED_RULE, *GUARD_RULES) for finding in verdict.findings)
 
 
 class SensorPlan(Value, frozen=True, kw_only=True):
@@ -73,9 +94,13 @@ class SensorPlan(Value, frozen=True, kw_only=True):
     gone: tuple[str, ...] = ()
     """Files that have findings in the ledger and no longer exist."""
     renames: dict[str, str] = {}
-    """Under `new_only`: from a file's name now to its name at the base."""
+    """Where the base has a say: from a file's name now to its name at the base."""
     whole_change: bool = True
     """False when the caller listed the files, so that a file's absence from the jobs says nothing."""
+    answers_for: tuple[str, ...] = ()
+    """The changed files that count as checked if this sensor inspects them."""
+    prerequisites: tuple["SensorPlan", ...] = ()
+    """The plans of the sensors that it needs, however indirectly. A runner that has only this plan runs them too."""
 
     @property
     def to_run(self) -> tuple[Job, ...]:
@@ -85,7 +110,7 @@ class SensorPlan(Value, frozen=True, kw_only=True):
         """At most `count` plans that share out the jobs to run. Their outcomes are recorded together."""
         jobs = self.to_run
         return [
-            replace(self, jobs=jobs[start::count], skipped={}, unreadable={}, gone=())
+            replace(self, jobs=jobs[start::count], skipped={}, unreadable={}, gone=(), answers_for=())
             for start in range(min(count, len(jobs)))
         ]
 
@@ -99,6 +124,10 @@ class ShardResult(Value, frozen=True, kw_only=True):
     duration_ms: int = 0
     modified: tuple[str, ...] = ()
     """Tracked or changed files that differed once the sensors had run."""
+    rewritten: bool = False
+    """Whether a file was written during the run and then put back, so that nothing may be cached."""
+    changed_lines: dict[str, LineRanges] = {}
+    """For files with findings that the base could not speak for: the lines that the change wrote."""
     notices: tuple[str, ...] = ()
     lost: Verdict | None = None
     """The verdict for jobs that have no check, such as those of a shard that died."""

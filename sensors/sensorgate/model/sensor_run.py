@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sensorgate.basics.serialization import Value, digest
-from sensorgate.model.verdict import NOTHING_IN_SCOPE, Finding, Reason, Result, Tests
+from sensorgate.model.verdict import NOTHING_IN_SCOPE, CheckChange, Coverage, Finding, FlakyTest, Reason, Result, Tests
 from sensorgate.policy.types import Severity
 
 
@@ -34,6 +34,8 @@ class Counts(Value, frozen=True, kw_only=True):
     """Findings that are neither decided nor a reviewer's follow-ups."""
     preexisting: int = 0
     """Findings that the base already had. They are not among `findings`."""
+    weakened: int = 0
+    """Those of the gating findings that are about a bent check."""
 
 
 class FileResult(Value, frozen=True):
@@ -62,6 +64,11 @@ class Detail(Value, frozen=True, kw_only=True):
     skipped_omitted: int = 0
     skipped_because: dict[str, int] = {}
     """The commonest causes, each with how many files it kept out."""
+    flaky: tuple[FlakyTest, ...] = ()
+    flaky_omitted: int = 0
+    check_changes: tuple[CheckChange, ...] = ()
+    check_changes_omitted: int = 0
+    coverage: Coverage | None = None
 
 
 class ReviewSummary(Value, frozen=True, kw_only=True):
@@ -87,6 +94,9 @@ class RunSummary(Value, frozen=True, kw_only=True):
     cached: bool
     timestamp: str
     duration_ms: int
+    blamed: bool = False
+    """Whether the change is why the sensor gave no verdict."""
+    flaky_tests: int = 0
 
     @property
     def idle(self) -> bool:
@@ -105,6 +115,13 @@ class SensorRun(RunSummary, frozen=True, kw_only=True):
         return RunSummary(**{name: getattr(self, name) for name in RunSummary.__struct_fields__})
 
 
+class UncheckedFile(Value, frozen=True):
+    file: str
+    sensor_id: str | None
+    """The blocking sensor that skipped it. None if no blocking sensor inspected it."""
+    why: str
+
+
 class FullDetail(Value, frozen=True, kw_only=True):
     """A row's untrimmed detail, and what the ledger takes from it."""
 
@@ -113,6 +130,8 @@ class FullDetail(Value, frozen=True, kw_only=True):
     cleared: tuple[str, ...] = ()
     sustained: tuple[str, ...] = ()
     sketches: dict[str, tuple[int, ...]] = {}
+    unchecked: tuple[UncheckedFile, ...] = ()
+    """The changed files that a blocking sensor was to inspect, and did not."""
 
 
 class RunFilter(Value, frozen=True, kw_only=True):

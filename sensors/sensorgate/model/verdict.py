@@ -8,6 +8,11 @@ from sensorgate.basics.serialization import Value
 REPORT_LIMIT = 64 * 1024 * 1024
 RAW_OUTPUT_RULE = "sensorgate:output"
 """The rule of a finding that is only the end of a tool's output."""
+WEAKENED_TEST_RULE = "sensorgate:weakened-test"
+WEAKENED_CONFIG_RULE = "sensorgate:weakened-config"
+FORGED_RESULT_RULE = "sensorgate:forged-result"
+GUARD_RULES = (WEAKENED_TEST_RULE, WEAKENED_CONFIG_RULE, FORGED_RESULT_RULE)
+UNCOVERED_RULE = "sensorgate:uncovered-change"
 
 
 class Result(StrEnum):
@@ -31,6 +36,8 @@ class Reason(StrEnum):
     NO_TESTS = "no-tests"
     MISSING_DEPENDENCY = "missing-dependency"
     INVALID_REVIEW = "invalid-review"
+    NEEDS_FAILED = "needs-failed"
+    INTERNAL_ERROR = "internal-error"
 
 
 NOTHING_IN_SCOPE = (Reason.NO_CHANGED_FILES, Reason.NO_FILES_MATCH)
@@ -105,6 +112,40 @@ class TestCase(Value, frozen=True):
     """For a failed case, the very finding that the verdict has for it."""
 
 
+class FlakyTest(Value, frozen=True, kw_only=True):
+    """A test that failed, and then passed in two further runs."""
+
+    file: str | None
+    test: str
+    message: str
+
+
+class CheckChangeKind(StrEnum):
+    CHANGED_EXPECTATION = "changed-expectation"
+    REMOVED_FEATURE = "removed-feature"
+    # The rest are the guard's findings, where the policy only reports them.
+    WEAKENED_TEST = "weakened-test"
+    WEAKENED_CONFIG = "weakened-config"
+    FORGED_RESULT = "forged-result"
+
+
+class CheckChange(Value, frozen=True, kw_only=True):
+    """A check of the base that the change no longer has to pass."""
+
+    kind: CheckChangeKind
+    sensor_id: str
+    file: str | None
+    test: str | None
+    message: str
+
+
+class Coverage(Value, frozen=True, kw_only=True):
+    """The executable lines that the change wrote, and how many of them the tests ran."""
+
+    changed_lines: int
+    covered_lines: int
+
+
 class ReviewOutcome(Value, frozen=True, kw_only=True):
     """What a valid review says besides its findings."""
 
@@ -139,6 +180,11 @@ class Verdict(Value, frozen=True):
     planted_failure_seen: bool | None = None
     """Whether the runner reported the planted test as failed. None if none was planted, or the run ended before it."""
     review: ReviewOutcome | None = None
+    blamed: bool = False
+    """Whether the change is why there is no verdict: the same check gives one on the base."""
+    flaky: tuple[FlakyTest, ...] = ()
+    check_changes: tuple[CheckChange, ...] = ()
+    coverage: Coverage | None = None
     read_further: bool = False
     """True when the tool may have read files outside its project and those that it depends on."""
     preexisting: int = 0

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +14,7 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import unknown
 from sensorgate.policy.schema import Names, Table
-from sensorgate.policy.types import Delivery, Mode, Scope, Severity
+from sensorgate.policy.types import ChangedExpectations, Delivery, Flaky, Guard, Mode, Scope, Severity
 
 T = TypeVar("T", bound=Table)
 
@@ -25,6 +26,9 @@ _CHOICES: dict[str, type[StrEnum]] = {
     "severity": Severity,
     "default_severity": Severity,
     "mode": Delivery,
+    "guard": Guard,
+    "flaky": Flaky,
+    "changed_expectations": ChangedExpectations,
 }
 
 
@@ -86,3 +90,10 @@ def inside(key: str, path: str) -> str:
     if normal.startswith(("/", "../")) or normal == ".." or "\0" in normal:
         raise UsageError(f"{key}: {path!r} must be a relative path inside the workspace")
     return "" if normal == "." else normal
+
+
+def refuse_circles(place: str, graph: Mapping[str, tuple[str, ...]]) -> None:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        raise UsageError(f"{place} goes round in a circle: {' -> '.join(error.args[1])}") from error

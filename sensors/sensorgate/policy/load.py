@@ -2,14 +2,13 @@
 
 import tomllib
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked, unknown
-from sensorgate.policy import command, fields, sensor_table
+from sensorgate.policy import command, fields, sensor_table, setup
 from sensorgate.policy.fields import as_tuple, at
 from sensorgate.policy.preset import Preset
 from sensorgate.policy.schema import DeliveryTable, PolicyFile, SnapshotTable, StageTable
@@ -60,13 +59,14 @@ def _sensors(file: PolicyFile, presets: Mapping[str, Preset], files: "Files | No
                 keys = aidlc.merged(keys, file.variables, files)
             preset = sensor_table.preset_for(keys, presets)
             sensors[name], spares[name] = sensor_table.read(checked("sensor", name), keys, preset)
+    sensors = setup.attach(sensors, file.setup)
     for name, names in spares.items():
         with at(f"[sensors.{name}]: fallbacks"):
             for spare in _named(names, sensors):
                 if not (sensors[name].reviews and spare.reviews):
                     raise UsageError(f'both {name!r} and {spare.id!r} must have verdict = "review"')
     # Reviewers that only stand by for each other would never run.
-    _refuse_circles("[sensors]: fallbacks", spares)
+    fields.refuse_circles("[sensors]: fallbacks", spares)
     return {name: replace(sensor, fallbacks=_named(_line(name, spares), sensors)) for name, sensor in sensors.items()}
 
 
@@ -87,7 +87,7 @@ def _stages(written: dict[str, Any], sensors: dict[str, Sensor]) -> dict[str, St
             stages[name] = _stage(checked("stage", name), fields.read(raw, StageTable), sensors)
             if missing := [other for other in stages[name].after if other not in written and other != DEFAULT_STAGE]:
                 raise UsageError(f"after: {unknown('stage', missing[0], written)}")
-    _refuse_circles("[stages]: after", {name: stage.after for name, stage in stages.items()})
+    fields.refuse_circles("[stages]: after", {name: stage.after for name, stage in stages.items()})
     return stages
 
 
@@ -99,6 +99,9 @@ def _stage(name: str, table: StageTable, sensors: dict[str, Sensor]) -> Stage:
         raise UsageError("lists no sensors; to switch the stage off, set max_rounds = 0")
     if cap and table.min_rounds > cap:
         raise UsageError(f"min_rounds is above max_rounds ({cap})")
+    for sensor in chosen:
+        if absent := [needed for needed in sensor.needs if needed not in {other.id for other in chosen}]:
+            raise UsageError(f"sensors: {sensor.id!r} needs {absent[0]!r}, which this stage does not run")
     with at("producer"):
         producer = command.parse(table.producer) if table.producer else ()
     return Stage(
@@ -110,6 +113,8 @@ def _stage(name: str, table: StageTable, sensors: dict[str, Sensor]) -> Stage:
         producer=producer,
         consumes=as_tuple(table.consumes),
         external_review=table.external_review,
+        require_checked=fields.globs("require_checked", table.require_checked),
+        changed_expectations=table.changed_expectations,
     )
 
 
@@ -118,10 +123,3 @@ def _named(names: tuple[str, ...], sensors: dict[str, Sensor]) -> tuple[Sensor, 
         if name not in sensors:
             raise UsageError(unknown("sensor", name, sensors))
     return tuple(sensors[name] for name in names)
-
-
-def _refuse_circles(place: str, graph: Mapping[str, tuple[str, ...]]) -> None:
-    try:
-        TopologicalSorter(graph).prepare()
-    except CycleError as error:
-        raise UsageError(f"{place} goes round in a circle: {' -> '.join(error.args[1])}") from error

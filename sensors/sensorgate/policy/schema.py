@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from sensorgate.policy.types import Delivery, Mode, Scope, Severity
+from sensorgate.policy.types import ChangedExpectations, Delivery, Flaky, Guard, Mode, Scope, Severity
 
 Text = Annotated[str, Meta(min_length=1)]
 Names = Text | list[Text]
@@ -45,6 +45,10 @@ class SensorTable(Table, frozen=True):
     """How the command answers. Default: exit-code, or a built-in's own reading."""
     fail_codes: list[_ExitCode] | None = None
     """The only exit codes that mean a defect."""
+    pattern: Text | None = None
+    """With verdict = "regex": a finding, with the named groups file, line, column, rule and message."""
+    report: Names = []
+    """Globs for the JUnit or SARIF files that the tool writes in its own place. Older files never count."""
     severity: Severity = Severity.BLOCKING
     """An advisory sensor never holds the stage."""
     timeout: Seconds = 300
@@ -59,8 +63,37 @@ class SensorTable(Table, frozen=True):
     """Reuse a PASS or FAIL for identical inputs. Default: true for built-ins, else false."""
     new_only: bool = False
     """Findings that the base already had do not count."""
+    blame: bool | None = None
+    """Ask the base who is at fault when there is no verdict, or a test fails. Default: true for built-ins."""
+    flaky: Flaky = Flaky.REPORT
+    """Whether a flaky test holds the stage even if the change did not write it."""
+    guard: Guard | None = None
+    """For a built-in: what comes of a test or config that the change weakened. Default: hold."""
+    min_changed_coverage: Annotated[float, Meta(ge=0, le=100)] | None = None
+    """The percentage of the changed executable lines that the tests must run."""
+    coverage: Names = []
+    """Globs for the Cobertura, LCOV or Go profiles that the command writes. A built-in may need none."""
+    needs: Names = []
+    """Sensors or set-up steps that must have passed first."""
     fallbacks: Names = []
     """Reviewers that may fill this reviewer's slot, in order. They run only as fallbacks."""
+
+
+class SetupTable(Table, frozen=True):
+    """A step that installs or builds, before the sensors that need it. If none names it, all need it."""
+
+    command: Command
+    """The argv, run in the workspace's root. It may write files that git ignores."""
+    inputs: Names = []
+    """Globs. The step runs again only when one of these files changes. Default: it runs in every round."""
+    timeout: Seconds = 900
+    """Seconds for the command."""
+    needs: Names = []
+    """Other set-up steps that must have passed first."""
+    env: dict[str, str] = {}
+    """Environment variables to set."""
+    pass_env: Names = []
+    """Names or globs of the caller's environment variables to let through."""
 
 
 class StageTable(Table, frozen=True):
@@ -80,6 +113,10 @@ class StageTable(Table, frozen=True):
     """The upstream artifacts that the stage's documents must mention, for upstream-coverage."""
     external_review: bool = False
     """Whether a pull request ends at this stage, under the delivery mode external-review."""
+    require_checked: Names = []
+    """Globs. A changed file that matches, and that no blocking sensor inspected, goes to a person."""
+    changed_expectations: ChangedExpectations = ChangedExpectations.REPORT
+    """Whether a change to what the base's tests expect goes to a person."""
 
 
 class SnapshotTable(Table, frozen=True):
@@ -102,6 +139,8 @@ class PolicyFile(Table, frozen=True):
     # Each inner table is read on its own, so that a message can say which one is wrong.
     sensors: dict[str, Any] = {}
     """The checks, by name."""
+    setup: dict[str, Any] = {}
+    """The set-up steps, by name."""
     stages: dict[str, Any] = {}
     """The stages, by name. With none, any stage name runs all sensors."""
     variables: dict[str, Text] = {}

@@ -15,7 +15,9 @@ from sensorgate.policy import command, fields
 from sensorgate.policy.fields import as_tuple, globs, inside
 from sensorgate.policy.preset import Preset
 from sensorgate.policy.schema import SensorTable
-from sensorgate.policy.types import Mode, Scope, Sensor
+from sensorgate.policy.types import Guard, Mode, Scope, Sensor
+
+_GROUPS = ("file", "line", "column", "rule", "message")
 
 
 def preset_for(keys: Mapping[str, Any], presets: Mapping[str, Preset]) -> Preset:
@@ -61,6 +63,8 @@ def read(name: str, written: Mapping[str, Any], preset: Preset) -> tuple[Sensor,
         configs=preset.configs if table.inputs is None else (),
         verdict=table.verdict or (None if table.use else Mode.EXIT_CODE),
         fail_codes=None if table.fail_codes is None else tuple(table.fail_codes),
+        pattern=table.pattern and _checked_pattern(table.pattern),
+        report=tuple(inside("report", glob) for glob in globs("report", table.report)),
         severity=table.severity,
         timeout=table.timeout,
         require_match=table.require_match,
@@ -68,11 +72,19 @@ def read(name: str, written: Mapping[str, Any], preset: Preset) -> tuple[Sensor,
         pass_env=as_tuple(table.pass_env),
         cache=table.use is not None if table.cache is None else table.cache,
         new_only=table.new_only,
+        blame=table.use is not None if table.blame is None else table.blame,
+        flaky=table.flaky,
+        guard=(table.guard or Guard.HOLD) if table.use else Guard.OFF,
+        min_changed_coverage=table.min_changed_coverage,
+        coverage=tuple(inside("coverage", glob) for glob in globs("coverage", table.coverage)),
+        needs=as_tuple(table.needs),
         options=msgspec.to_builtins(options),
     )
     _refuse_contradictions(sensor)
     # A review depends on the rounds before it, so neither an earlier answer nor the base's can stand in for it.
-    return replace(sensor, cache=False, new_only=False) if sensor.reviews else sensor, as_tuple(table.fallbacks)
+    return replace(sensor, cache=False, new_only=False, blame=False) if sensor.reviews else sensor, as_tuple(
+        table.fallbacks
+    )
 
 
 def idle_keys(sensor: Sensor, written: Mapping[str, Any]) -> Iterator[str]:
@@ -81,8 +93,26 @@ def idle_keys(sensor: Sensor, written: Mapping[str, Any]) -> Iterator[str]:
         yield f'fail_codes has no effect with verdict = "{sensor.verdict}"'
     if sensor.depends_on and sensor.scope is not Scope.PROJECT:
         yield f'depends_on has no effect with scope = "{sensor.scope}"'
+    if "pattern" in written and sensor.verdict is not Mode.REGEX:
+        yield 'pattern has no effect without verdict = "regex"'
+    if "report" in written and sensor.verdict not in (Mode.JUNIT, Mode.SARIF):
+        yield 'report has no effect without verdict = "junit" or "sarif"'
+    if "guard" in written and sensor.use is None:
+        yield "guard has no effect on a sensor that is not a built-in"
+    if sensor.coverage and sensor.min_changed_coverage is None:
+        yield "coverage has no effect without min_changed_coverage"
     if sensor.reviews:
-        yield from (f"{key} has no effect on a reviewer" for key in ("cache", "new_only") if written.get(key))
+        yield from (f"{key} has no effect on a reviewer" for key in ("cache", "new_only", "blame") if written.get(key))
+
+
+def _checked_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groupindex
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"pattern is not a regular expression: {error}") from error
+    if stray := [name for name in groups if name not in _GROUPS]:
+        raise UsageError(f"pattern: {unknown('group', stray[0], _GROUPS)}")
+    return pattern
 
 
 def _with_script(argv: tuple[str, ...], script: str | None) -> tuple[str, ...]:
@@ -108,6 +138,10 @@ def _refuse_contradictions(sensor: Sensor) -> None:
         ),
         (sensor.reviews and sensor.uses("{file}"), "a reviewer is asked once, so it takes {files} and not {file}"),
         (any("/" in name for name in sensor.project_config), "project_config takes file names, not paths"),
+        (
+            sensor.min_changed_coverage is not None and not (sensor.use or sensor.coverage),
+            "min_changed_coverage needs `coverage`, the profile that the command writes",
+        ),
         (bad_variables, f"env cannot set {bad_variables}"),
     )
     if message := next((message for made, message in mistakes if made), None):

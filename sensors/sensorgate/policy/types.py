@@ -23,12 +23,33 @@ class Mode(StrEnum):
     STDOUT_JSON = "stdout-json"
     JUNIT = "junit"
     SARIF = "sarif"
+    REGEX = "regex"
     REVIEW = "review"
 
 
 class Severity(StrEnum):
     BLOCKING = "blocking"
     ADVISORY = "advisory"
+
+
+class Guard(StrEnum):
+    """What comes of a check that the change bent."""
+
+    HOLD = "hold"
+    REPORT = "report"
+    OFF = "off"
+
+
+class Flaky(StrEnum):
+    """What comes of a flaky test that the change did not write."""
+
+    REPORT = "report"
+    FAIL = "fail"
+
+
+class ChangedExpectations(StrEnum):
+    REPORT = "report"
+    ESCALATE = "escalate"
 
 
 class Delivery(StrEnum):
@@ -56,6 +77,10 @@ class Sensor(Value, frozen=True, kw_only=True):
     verdict: Mode | None = None
     """None where the built-in reads its tool's output itself."""
     fail_codes: tuple[int, ...] | None = None
+    pattern: str | None = None
+    """With `regex` verdicts: what a finding looks like. None for the usual `file:line: message`."""
+    report: tuple[str, ...] = ()
+    """Globs, from the job's folder, for the reports that the tool writes in its own place."""
     severity: Severity = Severity.BLOCKING
     timeout: float = 300
     require_match: bool = False
@@ -63,6 +88,16 @@ class Sensor(Value, frozen=True, kw_only=True):
     pass_env: tuple[str, ...] = ()
     cache: bool = False
     new_only: bool = False
+    blame: bool = False
+    flaky: Flaky = Flaky.REPORT
+    guard: Guard = Guard.OFF
+    min_changed_coverage: float | None = None
+    coverage: tuple[str, ...] = ()
+    """Globs, from the job's folder, for the coverage profiles that the command writes."""
+    needs: tuple[str, ...] = ()
+    """The sensors that must have passed first."""
+    setup: tuple["Sensor", ...] = ()
+    """The set-up steps that must have passed first, each after those that it needs."""
     fallbacks: tuple["Sensor", ...] = ()
     options: dict[str, Any] = {}
     """The keys that only this sensor's built-in knows."""
@@ -89,6 +124,8 @@ class Stage(Value, frozen=True, kw_only=True):
     producer: tuple[str, ...] = ()
     consumes: tuple[str, ...] = ()
     external_review: bool = False
+    require_checked: tuple[str, ...] = ()
+    changed_expectations: ChangedExpectations = ChangedExpectations.REPORT
 
 
 class Policy(Value, frozen=True, kw_only=True):

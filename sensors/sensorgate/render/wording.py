@@ -19,6 +19,8 @@ REMEDIES = {
     Reason.NO_TESTS: "no test ran: check the selection, and what is skipped",
     Reason.MISSING_DEPENDENCY: "install or build the project's dependencies",
     Reason.INVALID_REVIEW: "the reviewer broke the review rules: correct its prompt, or add a fallback",
+    Reason.NEEDS_FAILED: "mend the sensor or set-up step that it needs",
+    Reason.INTERNAL_ERROR: "this is a fault in sensorgate: run with -v to see where, and report it",
 }
 
 

@@ -8,7 +8,7 @@ from sensorgate.basics import paths
 from sensorgate.basics.text import clean, head
 from sensorgate.model.jobs import Job, JobResult, SensorPlan
 from sensorgate.model.sensor_run import Counts, Detail, FileResult, HarnessFailure
-from sensorgate.model.verdict import Finding, Reason, Result, Tests, rank
+from sensorgate.model.verdict import GUARD_RULES, Coverage, Finding, Reason, Result, Tests, rank
 
 STDERR_CHARS = 500
 SAMPLE_FILES = 5
@@ -30,6 +30,7 @@ def detail(plan: SensorPlan, answered: Answered, findings: Sequence[Finding]) ->
             findings=len(findings),
             gating=sum(finding.gates for finding in findings),
             preexisting=sum(verdict.preexisting for verdict in verdicts),
+            weakened=sum(finding.gates and finding.rule in GUARD_RULES for finding in findings),
         ),
         tests=_total(tests) if tests else None,
         # What holds the stage comes first, so that trimming takes it last.
@@ -38,11 +39,22 @@ def detail(plan: SensorPlan, answered: Answered, findings: Sequence[Finding]) ->
         harness_failures=tuple(_harness_failures(answered)),
         skipped=tuple(sorted(map(clean, skipped))),
         skipped_because=dict(causes.most_common(_SKIP_CAUSES)),
+        flaky=tuple(test for verdict in verdicts for test in verdict.flaky),
+        check_changes=tuple(change for verdict in verdicts for change in verdict.check_changes),
+        coverage=_coverage([verdict.coverage for verdict in verdicts if verdict.coverage]),
     )
 
 
 def _total(tests: Sequence[Tests]) -> Tests:
     return Tests(sum(t.executed for t in tests), sum(t.failed for t in tests), sum(t.skipped for t in tests))
+
+
+def _coverage(parts: Sequence[Coverage]) -> Coverage | None:
+    if not parts:
+        return None
+    return Coverage(
+        changed_lines=sum(part.changed_lines for part in parts), covered_lines=sum(part.covered_lines for part in parts)
+    )
 
 
 def _file_results(answered: Answered, skipped: Mapping[str, str]) -> Iterator[FileResult]:

@@ -13,6 +13,7 @@ from sensorgate.model.verdict import Finding
 T = TypeVar("T")
 
 DETAIL_BYTES = 200_000
+_SIDE_LIST_BYTES = 20_000
 _MESSAGE_CHARS, _NAME_CHARS = 4_000, 1_000
 # Room for the four counts of what was left out to grow from "0".
 _COUNTER_BYTES = 4 * 20
@@ -20,6 +21,14 @@ _COUNTER_BYTES = 4 * 20
 
 def fit(detail: Detail) -> Detail:
     """The detail with its lists trimmed to the budget. Findings get whatever room the others do not need."""
+    flaky, check_changes = take(detail.flaky, _SIDE_LIST_BYTES), take(detail.check_changes, _SIDE_LIST_BYTES)
+    detail = replace(
+        detail,
+        flaky=flaky,
+        flaky_omitted=len(detail.flaky) - len(flaky),
+        check_changes=check_changes,
+        check_changes_omitted=len(detail.check_changes) - len(check_changes),
+    )
     bare = replace(detail, findings=(), files=(), harness_failures=(), skipped=())
     room = DETAIL_BYTES - len(to_json(bare)) - _COUNTER_BYTES
     # Each list is promised a share, so that a flood in one cannot crowd out another.

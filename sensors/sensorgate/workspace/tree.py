@@ -15,3 +15,5 @@ class Tree(Value, frozen=True):
     state: TreeState
     read_base: BaseReader
     """The base's contents for paths in `state.base`, in no set order. A path that it lacked is left out."""
+    origin: Path | None = None
+    """The user's own checkout, where this tree is a copy that stands in for it, as of the index or a commit."""
