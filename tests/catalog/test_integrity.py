@@ -46,6 +46,7 @@ def rules(tmp_path_factory):
             ).split("|")
         ),
         ("a.py", "def broken(:\n    'open\nx = 1  # noqa"),
+        ("a.py", "@typing.no_type_check\ndef f(): ..."),
         ("a.ts", "// @ts-ignore\nf()"),
         ("a.ts", "/// @ts-nocheck"),
         ("a.tsx", "<p>Don't {/* @ts-expect-error */}</p>"),
@@ -161,6 +162,19 @@ def test_a_skip_belongs_to_its_test_and_its_condition(rules):
     assert change(skip + A, skip.replace("'x'", "'y'") + A) == []
     assert change(skip + A, skip + B) == []
     assert change(skip + A, A) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "expected"),
+    [
+        ("test_a.py", A, f"import pytest\n{A}@pytest.mark.skipif(windows)\n{B}", []),
+        ("test_a.py", "", f"import pytest\npytest.importorskip('x')\n{B}", []),
+        ("a.test.js", IT, f"{IT}describe.skip('d', () => {{ it('b', g) }})", []),
+        ("a.test.js", IT, f"{IT}it.only('b', g)", [SKIP]),
+    ],
+)
+def test_a_skip_on_a_new_test_counts_only_if_it_silences_old_ones(rules, name, before, after, expected):
+    assert rules({name: before}, {name: after}) == expected
 
 
 def test_files_newly_kept_from_collection(rules):

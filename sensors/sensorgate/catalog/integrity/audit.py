@@ -1,6 +1,7 @@
 """Reading both sides of each changed file, and gathering what weakens a check."""
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from json import detect_encoding
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ _BASELESS = "it lies outside every repository, so it has no base"
 
 
 def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
-    """The site must have a base."""
+    """Compare a tree that has a base with that base."""
     state = tree.state
     differing = (state.base or {}).keys() - set(state.baseless)
     baseless = dict.fromkeys(scope.matching_paths(sensor, state.baseless), _BASELESS)
@@ -37,7 +38,8 @@ def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
     sides = _Sides(tree)
     sources = paths.matching(tuple(glob for each in ECOSYSTEMS for glob in each.sources), sorted(differing))
     after, before = _facts(sides.now(sources)), _facts(sides.before(sources))
-    shared = [path for path in filter(paths.matcher(settings.SHARED), changed) if path in differing]
+    shared = sorted(differing.intersection(paths.matching(settings.SHARED, changed)))
+    shared = list(filterfalse(paths.matcher(settings.CONFIGS), shared))
     found = [
         *_whole_files(state, changed, protect),
         *_shared_files(state, shared, dict(sides.before(shared)), dict(sides.now(shared))),
@@ -52,7 +54,7 @@ def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
 
 
 class _Sides:
-    """The text of regular files. A link has none of its own."""
+    """Reads the text of regular files, now and at the base, and remembers which could not be read."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -118,21 +120,25 @@ def _whole_files(state: TreeState, changed: list[str], protect: tuple[str, ...])
             mode_counts = rule == "protected-file" or is_program(path)
             differs = was != now if mode_counts else object_id(was or "") != object_id(now or "")
         if rule and differs:
-            yield Finding(file=path, rule=rule, message=f"the {noun} was {settings.verb(was, now)}{_version(now)}")
+            yield Finding(file=path, rule=rule, message=f"the {noun} was {_verb(was, now)}{_version(now)}")
 
 
 def _shared_files(state: TreeState, shared: list[str], old: dict[str, str], new: dict[str, str]) -> Iterator[Finding]:
     for path in shared:
-        before = settings.sections(path, old[path]) if path in old else {}
-        after = settings.sections(path, new[path]) if path in new else {}
+        before = settings.read(path, old[path]) if path in old else None
+        after = settings.read(path, new[path]) if path in new else settings.Settings()
         if after is None:
-            # mypy, for one, then carries on with its defaults.
+            # Some tools then carry on with their defaults.
             message = f"the file does not parse, so its tools may ignore their settings{_version(new[path])}"
             yield Finding(file=path, rule="tool-config", message=message)
             continue
-        for name, verb in settings.differences(before or {}, after, path in state.files):
-            content = repr(after[name]) if name in after else None
-            yield Finding(file=path, rule="tool-config", message=f"{name} was {verb}{_version(content)}")
+        for name, was, now in settings.differences(before or settings.Settings(), after, path in state.files):
+            version = "" if now is None else _version(repr(now))
+            yield Finding(file=path, rule="tool-config", message=f"{name} was {_verb(was, now)}{version}")
+
+
+def _verb(was: object, now: object) -> str:
+    return "added" if was is None else "deleted" if now is None else "edited"
 
 
 def _version(content: str | None) -> str:

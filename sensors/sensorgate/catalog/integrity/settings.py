@@ -1,87 +1,72 @@
-"""The files, and the parts of shared files, that configure a check."""
+"""The files, and the parts of shared files, that configure a check. The catalog declares them."""
 
-import configparser
-import json
-import re
-import tomllib
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog import CATALOG, ECOSYSTEMS
+from sensorgate.catalog.ecosystem import Ecosystem
+from sensorgate.catalog.support import sections
+from sensorgate.policy.preset import Preset
 from sensorgate.policy.types import POLICY_FILE
 
-CONFIGS = (
-    POLICY_FILE,
-    *"""
-    {,.}ruff.toml {,.}mypy.ini {,.}pytest.{ini,toml} tox.{ini,toml} .flake8 .coveragerc{,.toml} {,.}pylintrc{,.toml}
-    pyrightconfig.json ty.toml pyrefly.toml .isort.cfg .bandit
-    {ts,js}config*.json eslint.config.* .eslintrc{,.*} .oxlintrc.* oxlint.config.* biome.json{,c} tslint.json
-    .prettierrc{,.*} prettier.config.* vitest*.{config,workspace}.* vitest.projects.* jest.config.*
-    .mocharc.* playwright.config.* .nycrc{,.*} .c8rc{,.*}
-    {,.}shellcheckrc .cfnlintrc{,.*} .pre-commit-config.yaml
-    """.split(),
+_DECLARED: list[Preset | Ecosystem] = [*CATALOG.values(), *ECOSYSTEMS]
+
+CONFIGS = (POLICY_FILE, ".pre-commit-config.yaml", *(glob for each in _DECLARED for glob in each.config_files))
+IGNORE_FILES = (".{,git,semgrep}ignore", *(glob for each in _DECLARED for glob in each.ignore_files))
+SHARED = (
+    *(glob for each in _DECLARED for glob in each.config_sections),
+    *(glob for each in ECOSYSTEMS for glob in each.command_sections),
 )
-IGNORE_FILES = (".{,git,eslint,oxlint,prettier,stylelint,semgrep}ignore",)
-SHARED = ("pyproject.toml", "setup.cfg", "package.json", "vite.config.*")
-
-_PYTHON_TOOLS = re.compile(
-    r"(?:tool:)?(?:ruff|mypy|pytest|coverage|(?:based)?pyright|ty|pyrefly|pylint|flake8|pycodestyle|pep8|pydocstyle"
-    r"|black|isort|bandit|tox|pydantic-mypy)(?:[-:.].*)?"
-)
-_PACKAGE_KEYS = "eslintConfig eslintIgnore jest vitest mocha ava tap nyc c8 prettier stylelint xo standard".split()
-_CHECK_SCRIPT = re.compile(r"(?:test|lint|check|type-?check|types|tsc|coverage)(?:[:-].*)?")
-
-Sections = dict[str, Any]
 
 
-def sections(path: str, text: str) -> Sections | None:
-    """The checking tools' parts of a shared file, by name. None if the file does not parse."""
-    readers: dict[str, Callable[[str], Sections]] = {
-        "pyproject.toml": _pyproject,
-        "setup.cfg": _setup,
-        "package.json": _package,
-    }
-    try:
-        return readers.get(paths.name(path), _vite)(text)
-    except (ValueError, RecursionError, configparser.Error):
+class Settings(Value, frozen=True):
+    """The checking tools' parts of one shared file, each by the name that a finding gives it."""
+
+    sections: dict[str, object] = {}
+    commands: dict[str, object] = {}
+
+
+def read(path: str, text: str) -> Settings | None:
+    """None if the file does not parse."""
+    content = text.encode(errors="replace")
+    names = [name for each in _DECLARED for name in _names_in(path, each.config_sections)]
+    found = sections.read(path, content, names)
+    if found is None:
         return None
+    return Settings({_title(path, name): value for name, value in found.items()}, dict(_commands(path, content)))
 
 
-def differences(before: Sections, after: Sections, exists: bool) -> Iterator[tuple[str, str]]:
-    """Each section that differs, with what happened to it."""
-    for name in sorted(before.keys() | after.keys()):
-        # A new script weakens nothing, and neither do those of a package that is gone.
-        if name.startswith("scripts.") and not (exists and name in before):
-            continue
-        if before.get(name) != after.get(name):
-            yield name, verb(name in before, name in after)
+def differences(before: Settings, after: Settings, exists: bool) -> Iterator[tuple[str, object, object]]:
+    """The name of each part that differs, with what it held and what it holds. None stands for its absence."""
+    old, new = dict(before.sections), dict(after.sections)
+    # A new command weakens nothing, and neither do those of a project that is gone.
+    if exists:
+        old |= before.commands
+        new |= {name: command for name, command in after.commands.items() if name in before.commands}
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) != new.get(name):
+            yield name, old.get(name), new.get(name)
 
 
-def verb(was: object, is_now: object) -> str:
-    return "edited" if was and is_now else "added" if is_now else "deleted"
+def _names_in(path: str, declared: Mapping[str, tuple[str, ...]]) -> list[str]:
+    return [name for glob, names in declared.items() if paths.matcher((glob,))(path) for name in names]
 
 
-def _table(value: object) -> Sections:
-    return value if isinstance(value, dict) else {}
+def _commands(path: str, content: bytes) -> Iterator[tuple[str, object]]:
+    """The last part of such a name is a glob for keys of the table before it."""
+    for dotted in (name for each in ECOSYSTEMS for name in _names_in(path, each.command_sections)):
+        table, _, glob = dotted.rpartition(".")
+        entries = (sections.read(path, content, [table]) or {}).get(table)
+        if isinstance(entries, dict):
+            yield from ((f"{table}.{key}", entries[key]) for key in paths.matching((glob,), entries))
 
 
-def _pyproject(text: str) -> Sections:
-    tools = _table(tomllib.loads(text).get("tool"))
-    return {f"[tool.{name}]": table for name, table in tools.items() if _PYTHON_TOOLS.fullmatch(name)}
-
-
-def _setup(text: str) -> Sections:
-    parser = configparser.RawConfigParser(strict=False)
-    parser.read_string(text)
-    return {f"[{name}]": dict(parser[name]) for name in parser.sections() if _PYTHON_TOOLS.fullmatch(name)}
-
-
-def _package(text: str) -> Sections:
-    package = _table(json.loads(text))
-    scripts = {f"scripts.{k}": v for k, v in _table(package.get("scripts")).items() if _CHECK_SCRIPT.fullmatch(k)}
-    return {key: package[key] for key in _PACKAGE_KEYS if key in package} | scripts
-
-
-def _vite(text: str) -> Sections:
-    """It is a program, so it counts as a whole once it configures Vitest."""
-    return {"the Vitest configuration": text} if re.search(r"\btest\s*:", text) else {}
+def _title(path: str, name: str) -> str:
+    if path.endswith(".json"):
+        return name
+    if path.endswith((".toml", ".cfg", ".ini")):
+        return f"[{name}]"
+    # A config that is a program counts as a whole, so it goes by its tool.
+    owners = (use for use, builtin in CATALOG.items() if name in _names_in(path, builtin.config_sections))
+    return f"the {next(owners, name).capitalize()} configuration"

@@ -1,7 +1,8 @@
 """From the facts of the changed files, at the base and now, to what became weaker."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from sensorgate.basics.text import head
 from sensorgate.catalog.integrity.facts import EVERY_RULE, Facts, Reach, Skip, Suppression, Test, pair
@@ -40,7 +41,15 @@ class Comparison:
             owner = successors.get(skip.owner) if old and skip.owner else skip.owner
             return (owner if skip.owner else self._file(skip, old)), skip.kind, skip.condition
 
+        old_tests: dict[str, list[int]] = defaultdict(list)
+        for test in sorted(successors.values(), key=lambda test: test.start):
+            old_tests[test.file].append(test.start)
+        with_tests = {test.file for test in self._after.tests}
+
         for skip in pair(self._before.skips, self._after.skips, key)[2]:
+            # A skip on new tests takes no check away. One in a file without tests may reach any test.
+            if skip.kind != "only" and skip.file in with_tests and not _covers_any(skip, old_tests[skip.file]):
+                continue
             what = f"{skip.kind}({head(skip.condition, 100)})" if skip.condition else skip.kind
             message = f"new {what}" + (f" on {_title(skip.owner)}" if skip.owner else "")
             message += " keeps the other tests from running" if skip.kind == "only" else ""
@@ -72,6 +81,13 @@ class Comparison:
             yield Finding(
                 file=s.file, line=s.line, rule="new-suppression", message=f"new suppression{extent}: {s.comment}"
             )
+
+
+def _covers_any(skip: Skip, starts: Sequence[int]) -> bool:
+    """Whether it applies to one of the tests of its file that start at these offsets, which are sorted."""
+    if skip.owner is None:
+        return bool(starts)
+    return bisect_left(starts, skip.owner.start) < bisect_left(starts, skip.owner.end)
 
 
 def _title(test: Test) -> str:

@@ -21,6 +21,29 @@ class JavaScript(Ecosystem):
     project_files = ("package.json",)
     lock_files = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
     other_checks = {name: rf'"{name}"\s*:' for name in ("jest", "mocha", "ava", "@biomejs/biome")}
+    config_files = (
+        "jsconfig*.json",
+        "{tslint.json,biome.json,biome.jsonc}",
+        "{.prettierrc,.mocharc,.nycrc,.c8rc}{,.*}",
+        "{prettier,jest,playwright}.config.*",
+    )
+    config_sections = {
+        "package.json": (
+            "jest",
+            "vitest",
+            "mocha",
+            "ava",
+            "tap",
+            "nyc",
+            "c8",
+            "prettier",
+            "stylelint",
+            "xo",
+            "standard",
+        )
+    }
+    ignore_files = (".{oxlint,prettier,stylelint}ignore",)
+    command_sections = {"package.json": ("scripts.{test,lint,check,typecheck,type-check,types,tsc,coverage}{,[:-]*}",)}
     tool_folders = ("node_modules/.bin",)
     installed_folders = ("node_modules",)
     linking_folders = ("node_modules", "@*")
@@ -40,6 +63,11 @@ class JavaScript(Ecosystem):
         from sensorgate.catalog.javascript.builds import outdated
 
         return outdated(tree)
+
+    def crash(self, stderr: str) -> str | None:
+        from sensorgate.catalog.javascript.errors import uncaught
+
+        return uncaught(stderr)
 
     def scan(self, path: str, text: str) -> "Facts":
         from sensorgate.catalog.javascript.integrity import facts

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from sensorgate.basics import paths
-from sensorgate.catalog.integrity import directives
+from sensorgate.catalog.integrity.directives import suppressions
 from sensorgate.catalog.integrity.facts import Facts, Script, Test
+from sensorgate.catalog.javascript.directives import DIRECTIVES
 from sensorgate.catalog.javascript.lexer import scan
 
 _SUFFIX = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
@@ -30,9 +31,9 @@ Mark = tuple[int, str, str]
 
 def facts(path: str, text: str) -> Facts:
     script = scan(path, text)
-    suppressions = list(directives.suppressions(script, directives.JAVASCRIPT))
+    suppressed = list(suppressions(script, DIRECTIVES))
     if not paths.matcher(_TEST_FILES)(path):
-        return Facts(suppressions)
+        return Facts(suppressed)
     tests: list[Test] = []
     around: list[Test] = []
     marks = [(found.start(), found[1] or found[2], "") for found in _INSIDE.finditer(script.code)]
@@ -44,7 +45,7 @@ def facts(path: str, text: str) -> Facts:
         if test:
             tests.append(test)
             around.append(test)
-    return Facts(suppressions, tests, list(script.skips(marks, tests)))
+    return Facts(suppressed, tests, list(script.skips(marks, tests)))
 
 
 def _call(script: Script, caller: re.Match[str], within: tuple[str, ...]) -> tuple[Test | None, list[Mark]]:

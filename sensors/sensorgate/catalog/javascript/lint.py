@@ -41,7 +41,8 @@ def _batches(context: JobContext, configs: Sequence[str]) -> list[Batch]:
     program, *arguments = context.sensor.command
     # A path in the command is written from the job's folder, and would mean something else in a package.
     values = (argument.rpartition("=")[2] for argument in arguments)
-    if "/" in program or any(value and os.path.exists(context.cwd / value) for value in values):
+    names_a_path = "/" in program or any(value and os.path.exists(context.cwd / value) for value in values)
+    if names_a_path or not context.job.files:
         return [Batch(program, context.job.folder, context.job.files, configured=True)]
 
     @cache

@@ -130,7 +130,7 @@ BUILTIN = Builtin(
     summary="Run the tests of each affected package with Vitest",
     defaults={"command": ["vitest", "run"], **testing.DEFAULTS},
     kind=Kind.TEST_RUNNER,
-    config_files=("vitest.{config,workspace}.*",),
+    config_files=("vitest*.{config,workspace}.*", "vitest.projects.*"),
     config_sections={"vite.config.*": ("test",)},
     other_inputs=MANIFESTS,
     detection=DetectionRule(subjects=(f"*.{{test,spec}}.{KINDS}",), mention_pattern=mention("vitest"), tests=True),

@@ -8,10 +8,37 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sensorgate.basics import paths
-from sensorgate.catalog.integrity import directives
-from sensorgate.catalog.integrity.facts import Facts, Script, Test
+from sensorgate.catalog.integrity.directives import Directive, suppression_at, suppressions
+from sensorgate.catalog.integrity.facts import Facts, Reach, Script, Suppression, Test
 
 _TEST_FILES = ("test{,s}.py", "test{,s}_*.py", "*_test{,s}.py")
+
+_NOQA = r"(?i:noqa)\b(?::\s?\s*([A-Z]+[0-9]+(?:[,\s]+[A-Z]+[0-9]+)*))?"
+_BRACKETED = r"\b(?:\s*\[([^\]#]*)\])?"
+_DIRECTIVES = (
+    Directive("noqa", Reach.LINE, rf"#\s*{_NOQA}"),
+    Directive("noqa", Reach.FILE, rf"#\s*(?i:ruff|flake8)\s*[:=]\s*{_NOQA}"),
+    Directive("noqa", Reach.LINE, rf"#\s*ruff:\s*ignore{_BRACKETED}"),
+    Directive("noqa", Reach.FILE, rf"#\s*ruff:\s*file-ignore{_BRACKETED}"),
+    Directive("noqa", Reach.BLOCK, rf"#\s*ruff:\s*disable{_BRACKETED}", r"#\s*ruff:\s*enable"),
+    Directive("types", Reach.LINE, rf"#\s*type:\s*ignore{_BRACKETED}", whole_file_on_top=True),
+    Directive("types", Reach.FILE, r"#\s*mypy:\s*ignore[-_]errors\b(?!\s*=\s*[Ff]alse)"),
+    Directive("types", Reach.FILE, r"#\s*mypy:\s*disable[-_]error[-_]code\s*=\s*([^#]*)"),
+    Directive("mypy", Reach.FILE, r"#\s*mypy:\s*(?=[^#]*(?:\b(?:allow|no|ignore)[-_](?!errors)|=\s*[Ff]alse))([^#]*)"),
+    Directive("pyright", Reach.LINE, rf"#\s*(?:pyright|ty|pyrefly):\s*ignore{_BRACKETED}"),
+    Directive("pyright", Reach.FILE, r"#\s*pyright:\s*(?=basic|[^#]*=\s*(?:false|none))([^#]*)"),
+    Directive("pylint", Reach.LINE, r"#\s*pylint:\s*disable(?:-next)?\s*=\s*([\w-]+(?:\s*,\s*[\w-]+)*)"),
+    Directive("pylint", Reach.FILE, r"#\s*pylint:\s*skip-file"),
+    Directive("bandit", Reach.LINE, r"#\s*nosec\b:?\s*(B\d+(?:[,\s]+B\d+)*)?"),
+    Directive("semgrep", Reach.LINE, r"#\s*nosemgrep\b(?::\s*([\w.-]+(?:\s*,\s*[\w.-]+)*))?"),
+    Directive("coverage", Reach.LINE, r"#\s*(?i:pragma[:\s]?\s*no\s*(cover|branch))"),
+    Directive("format", Reach.LINE, r"#\s*fmt:\s*skip\b"),
+    Directive("format", Reach.BLOCK, r"#\s*(?:fmt:\s*off|yapf:\s*disable)\b", r"#\s*(?:fmt:\s*on|yapf:\s*enable)\b"),
+    Directive("isort", Reach.LINE, r"#\s*(?:ruff:\s*)?isort:\s*skip\b"),
+    Directive("isort", Reach.BLOCK, r"#\s*(?:ruff:\s*)?isort:\s*off\b", r"isort:\s*on\b"),
+    Directive("isort", Reach.FILE, r"#\s*(?:ruff:\s*)?isort:\s*skip_file\b"),
+)
+_NO_TYPE_CHECK = re.compile(r"@(?:\w+\.)?no_type_check\b")
 
 _TOKEN = re.compile(
     r"#[^\n]*"
@@ -55,7 +82,12 @@ def facts(path: str, text: str) -> Facts:
     script = Script(path, text, _TOKEN.sub(blanked, text), comments)
     tests = list(_tests(script)) if paths.matcher(_TEST_FILES)(path) else []
     skips = script.skips(_marks(script), tests) if re.search("pytest|unittest|skipTest|__test__|collect_", text) else ()
-    return Facts(list(directives.suppressions(script, directives.PYTHON)), tests, list(skips))
+    return Facts([*suppressions(script, _DIRECTIVES), *_unchecked_definitions(script)], tests, list(skips))
+
+
+def _unchecked_definitions(script: Script) -> Iterator[Suppression]:
+    for found in _NO_TYPE_CHECK.finditer(script.code):
+        yield suppression_at(script, *found.span(), "types", reach=Reach.BLOCK)
 
 
 def _statements(script: Script) -> Iterator[tuple[int, int, str]]:
