@@ -8,9 +8,13 @@ from aws_lambda_powertools.event_handler import Response
 
 from sensorgate.api.problem import Problem
 from sensorgate.api.routes import ROUTES, Route
+from sensorgate.basics.serialization import to_json
 
 Schema = dict[str, Any]
 
+_REFERENCE = "#/components/schemas/"
+# Generated clients name their types after the schemas, so a class that is renamed keeps its released name here.
+_RELEASED_NAMES = {"GateOutcome": "Course", "ReviewDetails": "Remark", "FindingEventKind": "Happening"}
 _PROBLEMS = {
     "400": "The request is invalid, or its answer would be too large.",
     "403": "The caller has no IAM identity, or may not use this route.",
@@ -34,7 +38,7 @@ _SIGV4 = {
 
 def document() -> Schema:
     kinds = [Problem, *(kind for route in ROUTES for name, kind in route.types.items() if _is_json(name, kind))]
-    references, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    references, components = _as_released(msgspec.json.schema_components(kinds, ref_template=_REFERENCE + "{name}"))
     content = {kind: {"application/json": {"schema": ref}} for kind, ref in zip(kinds, references, strict=True)}
     paths: dict[str, Schema] = {}
     for route in ROUTES:
@@ -46,6 +50,13 @@ def document() -> Schema:
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"sigv4": _SIGV4}},
     }
+
+
+def _as_released(schemas: object) -> Any:
+    text = to_json(schemas).decode()
+    for name, released in _RELEASED_NAMES.items():
+        text = text.replace(f'"{name}"', f'"{released}"').replace(f'"{_REFERENCE}{name}"', f'"{_REFERENCE}{released}"')
+    return msgspec.json.decode(text)
 
 
 def _is_json(name: str, kind: object) -> bool:

@@ -42,7 +42,7 @@ class Route:
     method: str
     path: str
     answer: Callable[..., object]
-    """Takes a `ApiRequest`, then `asked` (the path and query parameters), then `body` if it has one."""
+    """Takes an `ApiRequest`, then `asked` (the path and query parameters), then `body` if it has one."""
 
     @property
     def types(self) -> dict[str, Any]:
