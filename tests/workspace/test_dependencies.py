@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from sensorgate.catalog.dependencies import discover
 from sensorgate.model.tree_state import TreeState
-from sensorgate.workspace.dependencies import discover
 from sensorgate.workspace.tree import Tree
 
 
@@ -15,7 +15,8 @@ def package(folder, *needs, **more):
 def stated(ws, files):
     ws.write(files)
     state = TreeState(files=dict.fromkeys(files, "100644 0"), tree_digest="", changed=())
-    return discover(Tree(ws.root, state, lambda _: iter(())))
+    found = discover(Tree(ws.root, state, lambda _: iter(())))
+    return found.needs, found.notices
 
 
 def ran(ws, base, change, config="package.json", **keys):
@@ -159,3 +160,8 @@ def test_a_project_that_the_globs_leave_out_still_affects_those_that_need_it(ws,
     ws.write({"core/a.ts": "x"})
     ws.run()
     assert ws.calls() == [("app", [])]
+
+
+def test_a_project_whose_manifest_is_broken_may_need_any_other(ws):
+    base = package("a") | package("b", "a") | package("c", "b") | {"b/package.json": "{"}
+    assert ran(ws, base, {"a/a.ts": "x"}) == ["a", "b", "c"]

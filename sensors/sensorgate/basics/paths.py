@@ -58,9 +58,3 @@ def self_and_ancestors(folder: str) -> Iterator[str]:
 def owner(path: str, folders: Container[str]) -> str:
     """The nearest of the folders above a path, else the root."""
     return next((folder for folder in ancestors(path) if folder in folders), "")
-
-
-def is_derived(ignored_name: str) -> bool:
-    """Whether a name that git ignores holds what tools computed from the tree, and so is no input of theirs."""
-    hidden_cache = ignored_name.startswith(".") and ignored_name.endswith("cache")
-    return hidden_cache or ignored_name in (".git", "__pycache__") or ignored_name.endswith(".tsbuildinfo")

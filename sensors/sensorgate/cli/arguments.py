@@ -11,6 +11,7 @@ from sensorgate.basics.errors import UsageError
 
 if TYPE_CHECKING:
     from sensorgate.steps.prepare import Options
+    from sensorgate.workspace.git.commands import Prefetch
 
 REPORT_FORMATS = ("text", "json", "markdown", "sarif", "junit")
 
@@ -65,7 +66,7 @@ def place_options(args: Namespace) -> "Options":
     return Options(path=Path(args.path), stage=args.stage, execution=args.execution, config=config)
 
 
-def round_options(args: Namespace) -> "Options":
+def round_options(args: Namespace, prefetch: "Prefetch | None" = None) -> "Options":
     from msgspec.structs import replace
 
     changed = None if args.changed_from is None else _changed(args.changed_from)
@@ -78,6 +79,7 @@ def round_options(args: Namespace) -> "Options":
     return replace(
         place_options(args),
         base=args.base,
+        prefetch=prefetch,
         everything=everything,
         changed=changed,
         use_cache=not args.no_cache,

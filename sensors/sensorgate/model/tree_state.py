@@ -38,6 +38,8 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
     """Files whose contents cannot be had, each with the cause."""
     unopened: tuple[str, ...] = ()
     """Submodules that changed and are not checked out. Any sensor may have matching files in them."""
+    leftovers: tuple[str, ...] = ()
+    """Files that appeared during an earlier round, and are in `files` only because the caller asked for them."""
     hidden: tuple[str, ...] = ()
     """Untracked files that only the change's own ignore rules hide. They are on disk, and not in `files`."""
     needs: dict[str, tuple[str, ...]] = {}
@@ -53,6 +55,10 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
             found[path.rpartition("/")[0]].append(path)
         above = {place for folder in found for place in paths.ancestors(folder)}
         return {place: [] for place in ("", *sorted(above))} | found
+
+    @property
+    def deleted(self) -> list[str]:
+        return [path for path in self.changed or () if path not in self.files]
 
     def at_base(self, path: str) -> Entry | None:
         return None if self.base is None else self.base.get(path, self.files.get(path))

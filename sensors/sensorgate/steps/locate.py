@@ -1,4 +1,4 @@
-"""Which workspace a call means, what its change is measured from, and whose policy is trusted."""
+"""Which workspace the caller means, what its change is measured from, and whose policy is trusted."""
 
 from pathlib import Path
 
@@ -8,10 +8,11 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import Value
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.policy.types import DEFAULT_STAGE, POLICY_FILE
 from sensorgate.workspace.git import base_tree
 from sensorgate.workspace.git.base_tree import BaseTree
-from sensorgate.workspace.git.commands import Repository
+from sensorgate.workspace.git.commands import Prefetch, Repository
 from sensorgate.workspace.git.merge_base import is_null
 from sensorgate.workspace.git.pins import Pins, place_of
 from sensorgate.workspace.workspace import Workspace, locate, repository_around, starting_folder
@@ -28,6 +29,7 @@ class Options(Value, frozen=True, kw_only=True):
     config: Path | None = None
     use_cache: bool = True
     addressed: tuple[str, ...] = ()
+    prefetch: Prefetch | None = None
 
 
 class LocatedWorkspace(Value, frozen=True):
@@ -47,10 +49,11 @@ def locate_workspace(options: Options, home: Path, *, starting: bool = False) ->
     pins = None if options.execution is None else Pins(home, checked("execution", options.execution))
 
     def at(root: Path, repository: Repository | None) -> LocatedWorkspace:
-        return _bases(Workspace(root, repository, home), pins, options, starting)
+        workspace = Workspace(root, repository, home, ECOSYSTEMS, with_leftovers=options.everything is not None)
+        return _bases(workspace, pins, options, starting)
 
     start = starting_folder(options.path)
-    root, repository = locate(start)
+    root, repository = locate(start, options.prefetch)
     found = at(root, repository)
     if found.trusted_base is None:
         return found

@@ -11,6 +11,7 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import abbreviated_list, clean
+from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request
 from sensorgate.policy.types import Policy, Scope, Stage
 from sensorgate.steps import trust
@@ -56,6 +57,9 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         notices.append(f"everything is in scope, because {options.everything}")
     elif found.base.missing and options.changed is None:
         notices.append(f"the change set is unknown, so everything is in scope: {found.base.missing.why}")
+    elif found.base.missing is None:
+        unusual = sorted({own.found_on for own in found.base.bases.values() if own.found_on})
+        notices += (f"the change is measured from {ref}, the nearest of the default branches" for ref in unusual)
     tree = _tree(workspace, base, trusted.stage, options, notices)
     if pin and found.pins:
         _pin(found, found.pins, None if tree.state.changed is None else base, trusted.files, options)
@@ -83,7 +87,7 @@ def begin(store: Store, options: Options, home: Path) -> Begun:
     already = replace(begun, notices=("this stage's base was already pinned, and stays where it was",))
     if pins.of(options.stage):
         return already
-    if store.rounds(options.execution, options.stage):
+    if store.rounds(RoundKey(None, options.execution, options.stage)):
         why = "this stage has had a round, and a base from now would forgive what it found; start a new execution"
         return replace(begun, pinned=False, notices=(f"nothing was pinned: {why}",))
     gate_files = trust.gate_files(listing, found.trusted_base, options.stage, options.config)
@@ -100,7 +104,7 @@ def stage_at_start(options: Options, home: Path) -> Stage:
 
 
 def _tree(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Options, notices: list[str]) -> Tree:
-    """The workspace, described as far as the stage's sensors need. Adds to `notices`."""
+    """The workspace, described as far as the stage's sensors need. It adds to `notices`."""
     listed = None if options.changed is None else [_listed(workspace.root, path) for path in options.changed]
     if listed and (strangers := workspace.never_seen(listed, base)):
         notices.append(
@@ -113,11 +117,11 @@ def _tree(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Op
     state = tree.state
     notices += workspace.warnings
     if state.changed != () and any(sensor.scope is Scope.PROJECT for sensor in stage.sensors):
-        from sensorgate.workspace.dependencies import discover
+        from sensorgate.catalog.dependencies import discover
 
-        needs, warnings = discover(tree)
-        state = replace(state, needs=needs)
-        notices += warnings
+        found = discover(tree)
+        state = replace(state, needs=found.needs, unparsed=found.unreadable)
+        notices += found.notices
     if options.use_cache and any(sensor.cache for sensor in stage.sensors):
         state = replace(state, crlf=workspace.with_crlf(state))
     return replace(tree, state=state)

@@ -1,6 +1,7 @@
 """The state folder, and writing files there so that no reader sees half of one."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -21,8 +22,11 @@ def make_folder(folder: Path) -> Path:
     return folder
 
 
-def write_whole(file: Path, content: bytes, *, durable: bool = True) -> None:
+def write_whole(file: Path, content: bytes | Iterable[bytes], *, durable: bool = True) -> None:
+    """The content may come in chunks. A `durable` file is on the disk, name and all, when this returns."""
     _drafted(file, content, durable).replace(file)
+    if durable:
+        _sync(file.parent)
 
 
 def write_once(file: Path, content: bytes) -> bool:
@@ -34,14 +38,23 @@ def write_once(file: Path, content: bytes) -> bool:
         return False
     finally:
         draft.unlink()
+    _sync(file.parent)
     return True
 
 
-def _drafted(file: Path, content: bytes, durable: bool) -> Path:
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _drafted(file: Path, content: bytes | Iterable[bytes], durable: bool) -> Path:
     draft = make_folder(file.parent) / f".draft-{os.urandom(8).hex()}"
     try:
         with draft.open("xb") as stream:
-            stream.write(content)
+            stream.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 stream.flush()
                 os.fsync(stream.fileno())

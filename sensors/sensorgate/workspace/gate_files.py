@@ -38,12 +38,12 @@ class BaseAndWorkingFiles:
         now = os.path.relpath(os.path.realpath(root / path), root)
         entry = self.base.files[before]
         if self.listing.files.get(now) != entry or now in self.listing.unreadable:
-            return dict(self.base.read([before])).get(before)
+            return dict(self.base.stored([before])).get(before)
         # The ids were taken after git's filters, and what runs is the bytes on disk.
         on_disk = (root / now).read_bytes()
         if raw_id(on_disk, len(object_id(entry))) == object_id(entry):
             return None
-        trusted = dict(self.base.read([before])).get(before, on_disk)
+        trusted = dict(self.base.stored([before])).get(before, on_disk)
         return None if trusted.splitlines() == on_disk.splitlines() else trusted
 
     def _if_unlinked(self, path: str, base: BaseTree) -> bytes | None:
@@ -51,7 +51,7 @@ class BaseAndWorkingFiles:
         for step in (path, *paths.ancestors(path)):
             entry = base.files.get(step, "")
             if mode(entry) == SYMLINK and self.listing.files.get(step) != entry:
-                target = os.fsdecode(dict(base.read([step]))[step]) + path.removeprefix(step)
+                target = os.fsdecode(dict(base.stored([step]))[step]) + path.removeprefix(step)
                 file = self.listing.root / paths.parent(step) / target
                 return file.read_bytes() if os.path.isfile(file) else None
         return None

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import stat
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -11,9 +13,11 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Value
 from sensorgate.model.tree_state import EXECUTABLE, FILE, GITLINK, SYMLINK, Entry, mode
-from sensorgate.workspace.git.commands import LISTED, STALE, GitMissingError, Repository, holds_repository
+from sensorgate.workspace.changes import Signature, signature, written_since
+from sensorgate.workspace.git.commands import IGNORE_FILE, LISTED, STALE, GitMissingError, Repository, holds_repository
 
 UNKNOWN_CONTENT = f"{FILE} unreadable"
+_SHORT_RULES_BYTES = 4096
 
 
 class Mount(Value, frozen=True):
@@ -68,7 +72,12 @@ class Listing:
         """Files outside every repository."""
         self.unreadable: dict[str, str] = {}
         self.absent_submodules: dict[str, Entry] = {}
+        self.ignored_rules: list[str] = []
+        """Ignore files that are themselves ignored. git obeys them all the same."""
+        self.signatures: dict[str, Signature] = {}
+        """Of the files that had to be read, which are those that git's index does not vouch for."""
         self.warnings: list[str] = []
+        self._started_ns = time.time_ns()
         self._enclosing = repository
         self._adopted: list[str] = []
 
@@ -83,6 +92,29 @@ class Listing:
         fresh = Listing(self.root, self._enclosing)
         fresh.adopt(self._adopted)
         return fresh
+
+    def written(self, names: Iterable[str]) -> set[str]:
+        """Those of the paths that were written since this listing was made."""
+        return written_since(self.root, names, self.signatures, self._started_ns)
+
+    def head_moved(self) -> bool:
+        """Whether git has checked out, reset, stashed or committed since this listing was made."""
+        reflogs = (mount.repository.git_path("logs/HEAD") for mount in self.mounts)
+        return any(reflog.exists() and reflog.stat().st_mtime_ns > self._started_ns for reflog in reflogs)
+
+    def ignored(self, names: Iterable[str]) -> set[str]:
+        """Those of the paths that git's ignore rules match, whether or not they exist."""
+        mounts = {mount.folder: mount for mount in self.mounts}
+        asked = defaultdict(list)
+        for path in names:
+            # git refuses to answer for a path beyond a link.
+            if (folder := paths.owner(path, mounts)) in mounts and not self._is_beyond_link(path):
+                asked[folder].append(mounts[folder].in_repository(path))
+        return {
+            mounts[folder].in_workspace(path)
+            for folder, own in asked.items()
+            for path in mounts[folder].repository.ignored(own)
+        }
 
     def adopt(self, named: Iterable[str]) -> None:
         """List these files too, though git ignores them."""
@@ -143,9 +175,17 @@ class Listing:
                 self._enter(mount.in_workspace(path[:-1]), submodule=False)
 
         left_out = self._left_out(mount, index.flagged)
-        untracked = [path for path in index.others if not path.endswith("/")]
+        ignored = self._ignored_rules(mount, index.others)
+        self.ignored_rules += sorted(map(mount.in_workspace, ignored))
+        untracked = [path for path in index.others if not path.endswith("/") and path not in ignored]
         suspects = (new_modes.keys() | index.flagged.keys()) - index.submodules.keys() - left_out
         self._reread(mount, sorted(suspects), untracked, new_modes)
+
+    def _ignored_rules(self, mount: Mount, others: list[str]) -> set[str]:
+        rules = paths.matching((IGNORE_FILE,), others)
+        # Most trees have a tool's cache that ignores all it holds, and that needs no git process to tell.
+        certain = {path for path in rules if _ignores_everything(self.root / mount.in_workspace(path))}
+        return certain | mount.repository.ignored([path for path in rules if path not in certain])
 
     def _leave_submodule(self, folder: str, entry: Entry) -> None:
         """A submodule with no repository in its place: not checked out, deleted, or replaced by plain files."""
@@ -185,20 +225,24 @@ class Listing:
 
     def _really_there(self, path: str) -> bool:
         """False too for a path that exists only by way of a folder that has become a link."""
+        return os.path.lexists(self.root / path) and not self._is_beyond_link(path)
+
+    def _is_beyond_link(self, path: str) -> bool:
         folder = self.root / paths.parent(path)
-        return os.path.lexists(self.root / path) and folder.resolve() == folder
+        return os.path.realpath(folder) != str(folder)
 
     def _look(self, path: str, algorithm: str, tracked: bool) -> bool:
         """Note what is at the path. True for a readable file, whose contents are still to be hashed."""
         place = f"{self.root}/{path}"
         self.files.pop(path, None)
         try:
-            kind = os.lstat(place).st_mode
+            status = os.lstat(place)
         except (FileNotFoundError, NotADirectoryError):
             return False
         except OSError as error:
             self.files[path], self.unreadable[path] = UNKNOWN_CONTENT, str(error.strerror)
             return False
+        kind, self.signatures[path] = status.st_mode, signature(status)
         if stat.S_ISDIR(kind) or not (tracked or stat.S_ISREG(kind) or stat.S_ISLNK(kind)):
             return False
         if not tracked:
@@ -218,6 +262,14 @@ class Listing:
         with (self.root / path).open("rb") as file:
             start = hashlib.sha1(_header(os.fstat(file.fileno()).st_size), usedforsecurity=False)
             self.files[path] += f" {hashlib.file_digest(file, lambda: start).hexdigest()}"
+
+
+def _ignores_everything(rules: Path) -> bool:
+    try:
+        is_small = stat.S_ISREG((status := rules.lstat()).st_mode) and status.st_size < _SHORT_RULES_BYTES
+        return is_small and rules.read_bytes().splitlines()[-1:] == [b"*"]
+    except OSError:
+        return False
 
 
 def raw_id(content: bytes, digits: int) -> str:

@@ -2,36 +2,36 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sensorgate.basics import paths, similarity
 from sensorgate.basics.errors import UsageError
-from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.model.tree_state import SYMLINK, Entry, TreeState, differences, object_id, tree_digest
 from sensorgate.policy.types import POLICY_FILE
+from sensorgate.workspace import hidden
+from sensorgate.workspace.changes import TreeChanges, compare
 from sensorgate.workspace.git.base_tree import BaseTree
-from sensorgate.workspace.git.commands import GitMissingError, Repository
+from sensorgate.workspace.git.commands import GitMissingError, Prefetch, Repository
 from sensorgate.workspace.leftovers import LeftoverStore
 from sensorgate.workspace.listing import Listing
+from sensorgate.workspace.tool_files import ToolFiles, is_cached
 from sensorgate.workspace.tree import Tree
 
 _LARGEST_RENAME_BYTES = 1024 * 1024
 _OPENING_BYTES = 64 * 1024
 
 
-class TreeChanges(Value, frozen=True):
-    modified: tuple[str, ...]
-    notices: tuple[str, ...]
-
-
-def locate(path: Path) -> tuple[Path, Repository | None]:
+def locate(path: Path, prefetch: Prefetch | None = None) -> tuple[Path, Repository | None]:
     """The workspace's root, and the repository around it."""
     start = starting_folder(path)
     root = next((folder for folder in (start, *start.parents) if os.path.lexists(folder / POLICY_FILE)), None)
-    repository = repository_around(root or start)
+    repository = repository_around(root or start, prefetch)
     if root is None and repository:
-        return repository.top, Repository(repository.top, "", repository.algorithm)
+        return repository.top, repository.at_top()
     return root or start, repository
 
 
@@ -41,28 +41,34 @@ def starting_folder(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve()
 
 
-def repository_around(folder: Path) -> Repository | None:
+def repository_around(folder: Path, prefetch: Prefetch | None = None) -> Repository | None:
     try:
-        return Repository.around(folder)
+        return Repository.around(folder, prefetch)
     except GitMissingError:
         return None
 
 
 class Workspace:
-    def __init__(self, root: Path, repository: Repository | None, home: Path) -> None:
+    def __init__(
+        self, root: Path, repository: Repository | None, home: Path, tools: ToolFiles, *, with_leftovers: bool = False
+    ) -> None:
+        """Files that appeared during an earlier round are left out, unless `with_leftovers`."""
         if home.is_relative_to(root):
             raise UsageError(f"the state folder {home} is inside the workspace {root}; set SENSORGATE_HOME to another")
         self.root = root
+        self._tools = tools
         self.listing = Listing(root, repository)
         self._leftover_store = LeftoverStore(home, root)
         self._leftovers = {
             path: entry
-            for path, entry in self._leftover_store.read().items()
+            for path, entry in self._leftover_store.files.items()
             if path in self.listing.untracked and self.listing.files[path] == entry
         }
+        self._hidden: list[str] = []
         for path in self._leftovers:
-            del self.listing.files[path]
-        self.listing.loose -= self._leftovers.keys()
+            if not with_leftovers or is_cached(tools, path):
+                del self.listing.files[path]
+                self.listing.loose.discard(path)
 
     def tree(self, base: BaseTree | None, listed: Sequence[str] | None = None) -> Tree:
         """The workspace measured from the base, or against the caller's list. With neither, the change is unknown."""
@@ -90,7 +96,11 @@ class Workspace:
             skipped={link: why for link, target in links.items() if (why := self._unusable(target))},
             unreadable=self.listing.unreadable,
             unopened=tuple(sorted(absent.keys() & (delta or ()) & (changed or set()))),
+            leftovers=tuple(sorted(self._leftovers.keys() & files.keys())),
         )
+        if base:
+            self._hidden = hidden.find(self.listing, base, state, self._tools)
+            state = replace(state, hidden=tuple(self._hidden[: hidden.MOST_HIDDEN]))
         return Tree(self.root, state, base.read if base else _no_base)
 
     def never_seen(self, listed: Sequence[str], base: BaseTree | None) -> list[str]:
@@ -109,20 +119,48 @@ class Workspace:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"some files could not be listed: {line}" for line in self.listing.warnings[:5]]
+        """What `tree` left out, and why."""
+        found = [f"some files could not be listed: {line}" for line in self.listing.warnings[:5]]
+        if self._leftover_store.warning:
+            found.append(self._leftover_store.warning)
+        unlisted = filterfalse(self.listing.files.__contains__, self._leftovers)
+        if left_out := sorted(path for path in unlisted if not is_cached(self._tools, path)):
+            found.append(
+                f"not checked, because they appeared while sensors ran: {abbreviated_list(left_out)}; "
+                "`git add` any that is yours, and have git ignore the rest"
+            )
+        if self._hidden:
+            files = count(len(self._hidden), "untracked file")
+            found.append(f"the change's own ignore rules hide {files}: {abbreviated_list(self._hidden)}")
+        return found
 
     def changes_since(self, state: TreeState) -> TreeChanges:
         """Compare the tree with what the sensors were given, and remember any files that they left."""
         after = self.listing.again()
-        differing = differences(state.files, after.files)
-        # A file that the change deleted, and that a sensor put back, is no mere litter.
-        new = {path for path, entry in differing.items() if not entry} - ({*(state.changed or ())} - {*self._leftovers})
-        left = {path: after.files[path] for path in new & after.untracked}
-        if left != self._leftovers:
-            self._leftover_store.write(left)
-        fresh = sorted(left.keys() - self._leftovers.keys())
-        notice = f"sensors left {count(len(fresh), 'untracked file')}, ignored until edited: {abbreviated_list(fresh)}"
-        return TreeChanges(tuple(sorted(differing.keys() - left.keys())), (notice,) if fresh else ())
+        differing = differences(state.files, after.files).keys()
+        new = (differing - state.files.keys()) & after.untracked
+        written = self.listing.written(filterfalse(state.unreadable.__contains__, state.files))
+        changes = compare(state, differing=differing - new, written=written, new=new)
+        if not changes.modified and (restored := self._restored_by_git(state, changes.rewritten)):
+            changes = replace(changes, modified=restored, notices=())
+
+        left = after.untracked.intersection((*changes.left, *state.leftovers))
+        self._leftover_store.write({path: after.files[path] for path in sorted(left)})
+        if fresh := sorted(left - self._leftovers.keys()):
+            files = count(len(fresh), "untracked file")
+            notice = f"sensors left {files}, ignored until edited: {abbreviated_list(fresh)}"
+            return replace(changes, notices=(*changes.notices, notice))
+        return changes
+
+    def _restored_by_git(self, state: TreeState, rewritten: tuple[str, ...]) -> tuple[str, ...]:
+        """Files that a stash or a switch of branch took away and brought back.
+
+        Many tools write a file again as it was, so a write alone holds no stage. If HEAD moved too, it was git's.
+        """
+        homes = {path: paths.owner(path, state.by_folder) for path in state.deleted}
+        disturbed = self.listing.written(set(homes.values()))
+        suspects = [*rewritten, *(path for path, folder in homes.items() if folder in disturbed)]
+        return tuple(sorted(suspects)) if suspects and self.listing.head_moved() else ()
 
     def _expanded(self, listed: Sequence[str], delta: Mapping[str, Entry | None]) -> Iterable[str]:
         """The caller's paths, with each folder standing for all that it holds or held."""
@@ -161,7 +199,7 @@ class Workspace:
         if not rest:
             return exact
         unpaired = gone.keys() - set(exact.values())
-        old = {path: similarity.sketch(content) for path, content in base.read(unpaired, _LARGEST_RENAME_BYTES)}
+        old = {path: similarity.sketch(content) for path, content in base.stored(unpaired, _LARGEST_RENAME_BYTES)}
         return exact | similarity.pair(old, {path: similarity.sketch((self.root / path).read_bytes()) for path in rest})
 
     def _is_small_file(self, path: str) -> bool:

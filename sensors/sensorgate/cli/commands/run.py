@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from sensorgate.cli import arguments
-from sensorgate.workspace.git.commands import prefetch
+from sensorgate.workspace.git.commands import Prefetch
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,12 +16,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     # A list of changes may come down a slow pipe, and the tree must be read after it.
-    with nullcontext() if args.changed_from else prefetch(Path(args.path).resolve()):
+    with nullcontext() if args.changed_from else Prefetch(Path(args.path).resolve()) as prefetch:
         from sensorgate.cli import output
         from sensorgate.local.round import run_round
         from sensorgate.render.progress import Progress
 
-        options = arguments.round_options(args)
+        options = arguments.round_options(args, prefetch)
         with Progress(sys.stderr) as progress:
             report = run_round(options, args.jobs, progress)
     return output.show_report(report, args.format)

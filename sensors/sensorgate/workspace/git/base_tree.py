@@ -3,18 +3,22 @@
 import math
 import os
 import posixpath
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from sensorgate.basics import paths
-from sensorgate.basics.errors import UsageError
+from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.model.tree_state import GITLINK, SYMLINK, Entry, mode, object_id
 from sensorgate.policy.types import POLICY_FILE
+from sensorgate.workspace.git.commands import GitCommand
 from sensorgate.workspace.git.merge_base import Base, NoBase, caught_up, default_base, is_null, named_base
-from sensorgate.workspace.git.pins import Pin, Pins
-from sensorgate.workspace.listing import UNKNOWN_CONTENT, Listing, Mount
+from sensorgate.workspace.git.pins import REMEDY, Pin, Pins
+from sensorgate.workspace.listing import UNKNOWN_CONTENT, Listing, Mount, raw_id
 
 _MOST_LINKS = 40
+_ATTRIBUTES = (".gitattributes",)
 
 
 class BaseTree:
@@ -25,6 +29,7 @@ class BaseTree:
         self.missing: NoBase | None = None
         """Why some repository has no base, which leaves the change set unknown."""
         self._mounts = {mount.folder: mount for mount in listing.mounts}
+        self._listing = listing
         self._pins = pins
 
     @property
@@ -32,18 +37,36 @@ class BaseTree:
         """Whether it can say what the policy was, though other repositories may lack their base."""
         return self.missing is None or "" in self.bases or POLICY_FILE in self.files
 
-    def read(self, wanted: Iterable[str], largest: float = math.inf) -> Iterator[tuple[str, bytes]]:
-        """The contents of those of the paths that were readable files or links, in no set order."""
+    def read(self, wanted: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The contents of those paths that were readable files or links, as a checkout has them, in no set order."""
+        committed: dict[str, dict[str, Entry]] = defaultdict(dict)
+        others = []
+        for path in filter(self._has_content, wanted):
+            folder = paths.owner(path, self._mounts)
+            if mode(self.files[path]) != SYMLINK and self._is_in_git(path, folder):
+                committed[folder][self._mounts[folder].in_repository(path)] = self.files[path]
+            else:
+                others.append(path)
+        yield from self.stored(others)
+        for folder, entries in committed.items():
+            # Not imported above: most rounds read nothing of the base.
+            from sensorgate.workspace.git.checkout import contents
+
+            mount = self._mounts[folder]
+            for path, content in contents(mount.repository, entries, self._attributes(mount)):
+                yield mount.in_workspace(path), content
+
+    def stored(self, wanted: Iterable[str], largest: float = math.inf) -> Iterator[tuple[str, bytes]]:
+        """Like `read`, but with no filter applied. A stage can set up a filter, so the gate's own files are read so."""
         from_git = defaultdict(list)
-        for path in wanted:
-            entry = self.files.get(path)
-            if entry is None or mode(entry) == GITLINK or entry == UNKNOWN_CONTENT:
+        for path in filter(self._has_content, wanted):
+            kept = self._pins.kept(self.files[path]) if self._pins else None
+            if kept and kept.exists() and kept.stat().st_size > largest:
                 continue
-            if self._pins and (kept := self._pins.kept(entry)).exists():
-                if kept.stat().st_size <= largest:
-                    yield path, kept.read_bytes()
-            elif (folder := paths.owner(path, self._mounts)) in self._mounts:
-                from_git[folder].append(path)
+            if (content := self._pinned_copy(path)) is not None:
+                yield path, content
+            else:
+                from_git[paths.owner(path, self._mounts)].append(path)
         for folder, names in from_git.items():
             blobs = self._mounts[folder].repository.blobs((object_id(self.files[path]) for path in names), largest)
             yield from ((path, blob) for path, blob in zip(names, blobs, strict=True) if blob is not None)
@@ -55,9 +78,56 @@ class BaseTree:
             link = next((step for step in steps if mode(self.files.get(step, "")) == SYMLINK), None)
             if link is None:
                 return path if path in self.files else None
-            target = os.fsdecode(dict(self.read([link]))[link])
+            target = os.fsdecode(dict(self.stored([link]))[link])
             path = posixpath.normpath(posixpath.join(paths.parent(link), target) + path.removeprefix(link))
         return None
+
+    def _has_content(self, path: str) -> bool:
+        entry = self.files.get(path)
+        return entry is not None and mode(entry) != GITLINK and entry != UNKNOWN_CONTENT
+
+    def _is_in_git(self, path: str, folder: str) -> bool:
+        """False for a file that was pinned uncommitted, or whose repository has no base."""
+        if folder not in self.bases:
+            return False
+        if self._mounts[folder].in_repository(path) not in self.bases[folder].overlay:
+            return True
+        # What was merged in lies over the base's commit too, and git has it.
+        is_copied = self._pins is not None and self._pins.kept(self.files[path]).exists()
+        return not is_copied and self._mounts[folder].repository.has_object(object_id(self.files[path]))
+
+    def _pinned_copy(self, path: str) -> bytes | None:
+        """The copy in the state folder, if it matches its id. None if git has the contents instead."""
+        if self._pins is None:
+            return None
+        folder, wanted = paths.owner(path, self._mounts), object_id(self.files[path])
+        kept, mount = self._pins.kept(self.files[path]), self._mounts.get(folder)
+        if kept.exists():
+            content = kept.read_bytes()
+            if raw_id(content, len(wanted)) == wanted or (mount and _filtered_id(mount, path, content) == wanted):
+                return content
+        if mount and (self._is_in_git(path, folder) or mount.repository.has_object(wanted)):
+            return None
+        raise EngineError(f"{kept}, the pinned copy of {path}, is damaged or gone, and git has no other; {REMEDY}")
+
+    def _attributes(self, mount: Mount) -> dict[str, Entry] | None:
+        """The base's attributes files in one repository. None if the working tree's are the same."""
+        if not self._attributes_differ:
+            return None
+        commit = self.bases[mount.folder].commit
+        tree = mount.repository.tree(commit) if commit else {}
+        return {path: tree[path] for path in paths.matching(_ATTRIBUTES, tree)}
+
+    @cached_property
+    def _attributes_differ(self) -> bool:
+        now = self._listing.files
+        return any(now.get(path) != self.files.get(path) for path in paths.matching(_ATTRIBUTES, (*now, *self.files)))
+
+
+def _filtered_id(mount: Mount, path: str, content: bytes) -> str:
+    """A copy is taken from the disk, and its id after git has converted it."""
+    args = ("hash-object", "--stdin", f"--path={mount.in_repository(path)}")
+    return GitCommand(mount.repository.top, *args, stdin=subprocess.PIPE).output(feed=os.fsdecode(content)).strip()
 
 
 def find(listing: Listing, pins: Pins | None, pin: Pin | None, revision: str | None) -> BaseTree:

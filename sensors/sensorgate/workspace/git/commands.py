@@ -1,12 +1,13 @@
-"""Asking git questions. Nothing here writes to a repository."""
+"""Running git. Nothing here writes to a repository."""
 
 import fcntl
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from sensorgate.basics.errors import EngineError
 
@@ -18,6 +19,9 @@ _SETTINGS = (
     "core.trustctime=true",
     "core.checkStat=default",
     "log.showSignature=false",
+    # git reads a smaller file into memory whole to hash it, and compresses a larger one to no purpose.
+    "core.bigFileThreshold=32m",
+    "pack.compression=0",
     # With so few cores, git's twenty threads only take turns away from Python.
     *(["core.preloadIndex=false"] if (os.cpu_count() or 1) <= 2 else []),
     *(["core.ignoreCase=false"] if sys.platform == "linux" else []),
@@ -42,12 +46,19 @@ DEFAULT_BRANCHES = (
     "refs/heads/main",
     "refs/heads/master",
 )
-# What every round asks first.
+# The commands that every round starts with.
 _WHERE = ("rev-parse", "--is-inside-work-tree", "--show-object-format", "--show-prefix")
 _MERGING = ("rev-parse", "--quiet", "--verify", "MERGE_HEAD")
-_BRANCHES = ("for-each-ref", "--format=%(HEAD)%(refname)", *DEFAULT_BRANCHES)
+_BRANCHES = (
+    "for-each-ref",
+    "--format=%(HEAD)%(refname) %(objectname) %(symref)",
+    *(ref.replace("/origin/", "/*/") for ref in DEFAULT_BRANCHES),
+)
 _TREE = ("ls-tree", "-r", "-z", "--full-name")
-LISTED = ("ls-files", "-z", "--full-name", "--stage", "-v", "--others", "--exclude-standard")
+IGNORE_FILE = ".gitignore"
+# Ignore files are listed even if they are ignored, so that one which hides itself is found with no second walk.
+LISTED = ("ls-files", "-z", "--full-name", "--stage", "-v", "--others", "--exclude-standard", "-x", f"!{IGNORE_FILE}")
+IGNORED = ("ls-files", "-z", "--full-name", "--others", "--ignored", "--exclude-standard")
 STALE = ("diff-files", "-z", "--raw", "--no-renames", "--ignore-submodules=all", "--", ".")
 
 
@@ -58,14 +69,21 @@ class GitMissingError(EngineError):
 class GitCommand:
     """One git command, started at once and read later, so that several can run side by side."""
 
-    def __init__(self, folder: Path, *args: str, stdin: int = subprocess.DEVNULL) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *args: str,
+        stdin: int = subprocess.DEVNULL,
+        env: Mapping[str, str] | None = None,
+        settings: Sequence[str] = (),
+    ) -> None:
         self._label = f"git {args[0]} in {folder}"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
-        settings = (word for setting in _SETTINGS for word in ("-c", setting))
+        options = (word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))
         try:
             self.process = subprocess.Popen(
-                ["git", "-C", folder, *settings, *args],
-                env=inherited | _VARIABLES,
+                ["git", "-C", folder, *options, *args],
+                env={**inherited, **_VARIABLES, **(env or {})},
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -98,47 +116,62 @@ class GitCommand:
         return EngineError(f"{self._label} failed: {said or f'exit {self.process.returncode}'}")
 
 
-_prefetched: dict[tuple[Path, tuple[str, ...]], GitCommand] = {}
+class Branch(NamedTuple):
+    ref: str
+    commit: str
+    target: str
+    """The ref that a remote's HEAD stands for. Empty for any other."""
 
 
-@contextmanager
-def prefetch(folder: Path) -> Iterator[None]:
-    """Let git answer a round's first questions while Python is still importing. Each answer is used once."""
+class Prefetch:
+    """A round's first git commands, started early so that they run while Python is still importing."""
 
-    def start(*args: str) -> GitCommand:
-        return _prefetched.setdefault((folder, args), GitCommand(folder, *args))
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._started: dict[tuple[str, ...], GitCommand] = {}
 
-    try:
-        # A question that fails here fails again for the one who reads its answer.
+    def __enter__(self) -> Self:
+        # A command that fails here fails again for whoever reads its output.
         with suppress(EngineError):
-            branches = start(*_BRANCHES)
-            start(*_WHERE)
-            start(*_MERGING)
-            forks = [start("merge-base", ref, "HEAD") for ref in _other_branches(branches)[:1]]
-            start(*LISTED)
+            branches = self._start(*_BRANCHES)
+            self._start(*_WHERE)
+            self._start(*_MERGING)
+            forks = [self._start("merge-base", first.commit, "HEAD") for first in _default_branches(branches)[:1]]
+            self._start(*LISTED)
             for fork in forks:
-                start(*_TREE, fork.output().strip())
-            start(*STALE)
-        yield
-    finally:
-        while _prefetched:
-            with _prefetched.popitem()[1].process as unused:
+                self._start(*_TREE, fork.output().strip())
+            self._start(*STALE)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._started:
+            with self._started.popitem()[1].process as unused:
                 unused.kill()
 
+    def take(self, folder: Path, args: tuple[str, ...]) -> GitCommand | None:
+        """Each command is handed out once: a second caller wants to know how things are by then."""
+        return self._started.pop(args, None) if folder == self._folder else None
 
-def _start(folder: Path, args: tuple[str, ...]) -> GitCommand:
-    return _prefetched.pop((folder, args), None) or GitCommand(folder, *args)
+    def _start(self, *args: str) -> GitCommand:
+        self._started[args] = GitCommand(self._folder, *args)
+        return self._started[args]
 
 
-def _other_branches(listing: GitCommand) -> list[str]:
-    lines = listing.output().splitlines()
-    return [ref for ref in DEFAULT_BRANCHES if f" {ref}" in lines]
+def _start(folder: Path, args: tuple[str, ...], prefetch: Prefetch | None) -> GitCommand:
+    return (prefetch and prefetch.take(folder, args)) or GitCommand(folder, *args)
+
+
+def _default_branches(listing: GitCommand) -> list[Branch]:
+    found = [Branch(*line[1:].split(" ")) for line in listing.output().split("\n") if line.startswith(" ")]
+    rank = {ref: place for place, ref in enumerate(DEFAULT_BRANCHES)}
+    return sorted(found, key=lambda branch: rank.get(branch.ref, len(rank)))
 
 
 class Repository:
     """The part of a repository that lies in `folder`. Its paths are relative to the repository's top."""
 
-    def __init__(self, folder: Path, prefix: str, algorithm: str) -> None:
+    def __init__(self, folder: Path, prefix: str, algorithm: str, prefetch: Prefetch | None = None) -> None:
+        self._prefetch = prefetch
         self.folder = folder
         self.prefix = prefix
         """The folder's path from the top with a slash after it, or empty at the top."""
@@ -147,8 +180,8 @@ class Repository:
         """The length of an object id."""
 
     @classmethod
-    def around(cls, folder: Path) -> "Repository | None":
-        command = _start(folder, _WHERE)
+    def around(cls, folder: Path, prefetch: Prefetch | None = None) -> "Repository | None":
+        command = _start(folder, _WHERE, prefetch)
         printed = command.output(unless=(128,))
         if not printed:
             # A damaged repository is not the same as none: that would drop the trusted policy.
@@ -158,14 +191,21 @@ class Repository:
         inside, algorithm, prefix = printed.removesuffix("\n").split("\n", 2)
         if inside != "true" and holds_repository(folder):
             raise EngineError(f"git says that {folder} is no work tree; see `git config core.bare`")
-        return cls(folder, prefix, algorithm) if inside == "true" else None
+        return cls(folder, prefix, algorithm, prefetch) if inside == "true" else None
 
     @property
     def top(self) -> Path:
         return self.folder.parents[self.prefix.count("/") - 1] if self.prefix else self.folder
 
     def start(self, *args: str) -> GitCommand:
-        return _start(self.folder, args)
+        return _start(self.folder, args, self._prefetch)
+
+    def at_top(self) -> "Repository":
+        return Repository(self.top, "", self.algorithm, self._prefetch)
+
+    def git_path(self, name: str) -> Path:
+        """Where git keeps one of its own files, such as `index`."""
+        return self.folder / self.start("rev-parse", "--git-path", name).output().removesuffix("\n")
 
     def commit(self, revision: str) -> str | None:
         command = self.start("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
@@ -178,9 +218,9 @@ class Repository:
         """The merge base with what is checked out, a merge that is not yet committed included."""
         return self.merge_base(revision, "HEAD", *self.start(*_MERGING).output(unless=(1,)).split())
 
-    def default_branches(self) -> list[str]:
-        """Those that exist, best first, but for the one that is checked out."""
-        return _other_branches(self.start(*_BRANCHES))
+    def default_branches(self) -> list[Branch]:
+        """In the order of `DEFAULT_BRANCHES`, then those of other remotes. The one that is checked out is left out."""
+        return _default_branches(self.start(*_BRANCHES))
 
     def branch(self) -> str:
         """Empty if HEAD is detached."""
@@ -214,6 +254,30 @@ class Repository:
         """The ids that these files would get in a commit, line-ending conversion included."""
         for names in _chunks(paths):
             yield from GitCommand(self.top, "hash-object", "--", *names).output().split()
+
+    def listed(self, args: Sequence[str], paths: Sequence[str]) -> Iterator[str]:
+        """The fields that a command prints for these paths, however many there are."""
+        for names in _chunks(paths):
+            yield from GitCommand(self.top, *args, "--", *names).fields()
+
+    def ignored(self, paths: Sequence[str], work_tree: Path | None = None) -> set[str]:
+        """Those of the paths that the ignore files in `work_tree` hide. By default that is the repository's own."""
+        if not paths:
+            return set()
+        env = {"GIT_LITERAL_PATHSPECS": "0", **(self.with_work_tree(work_tree) if work_tree else {})}
+        args = ("check-ignore", "--no-index", "-z", "--stdin")
+        command = GitCommand(work_tree or self.top, *args, stdin=subprocess.PIPE, env=env)
+        # After `./`, a name that starts with a colon is not read as pathspec magic.
+        printed = command.output(unless=(1,), feed="".join(f"./{path}\0" for path in paths))
+        return {path.removeprefix("./") for path in printed.split("\0")[:-1]}
+
+    def with_work_tree(self, folder: Path) -> dict[str, str]:
+        """The variables that make git take another folder for this repository's working tree."""
+        git_dir = self.start("rev-parse", "--absolute-git-dir").output().removesuffix("\n")
+        return {"GIT_DIR": git_dir, "GIT_WORK_TREE": str(folder)}
+
+    def has_object(self, object_id: str) -> bool:
+        return bool(self.start("cat-file", "-t", object_id).output(unless=(128,)))
 
     def blobs(self, object_ids: Iterable[str], largest: float) -> Iterator[bytes | None]:
         """None for one that has more bytes than `largest`."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.model.tree_state import Entry
-from sensorgate.workspace.git import merged_in
+from sensorgate.workspace.git import fork_point, merged_in
 from sensorgate.workspace.git.commands import DEFAULT_BRANCHES, Repository
 
 
@@ -22,6 +22,8 @@ class Base(Value, frozen=True):
     overlay: dict[str, Entry | None] = {}
     branch: str = ""
     """What was checked out when the base was pinned."""
+    found_on: str = ""
+    """The default branch that gave the commit, where that is not the usual one."""
 
     def tree(self, repository: Repository) -> dict[str, Entry]:
         committed = repository.tree(self.commit) if self.commit else {}
@@ -36,16 +38,13 @@ class NoBase(Value, frozen=True):
 
 
 def default_base(repository: Repository) -> Base | NoBase:
-    """The merge base of HEAD and the default branch."""
-    candidates = repository.default_branches()
-    for ref in candidates:
-        if fork := repository.fork_from(ref):
-            if os.environ.get("CI") and _is_push_to_default(repository, fork):
-                return NoBase(
-                    "in CI, HEAD is already on the default branch; pass --base with the commit before the push"
-                )
-            return Base(fork, fork)
-    if candidates or not repository.commit("HEAD") or _is_shallow(repository):
+    """The nearest merge base of HEAD and a default branch."""
+    if fork := fork_point.nearest(repository):
+        if os.environ.get("CI") and _is_push_to_default(repository, fork):
+            return NoBase("in CI, HEAD is already on the default branch; pass --base with the commit before the push")
+        return Base(fork.commit, fork.commit, found_on="" if fork.usual else fork.ref.split("/", 2)[2])
+    any_default = any(branch.ref in DEFAULT_BRANCHES for branch in repository.default_branches())
+    if any_default or not repository.commit("HEAD") or _is_shallow(repository):
         return _no_shared_history(repository, "the default branch")
     return NoBase("there is no default branch to compare with; pass --base REV, or run `sensorgate begin` first")
 
@@ -84,7 +83,7 @@ def caught_up(repository: Repository, base: Base, now: dict[str, Entry]) -> Base
     former = base.fork or repository.merge_base(base.commit, fork)
     if former is None or repository.merge_base(fork, former) == fork:
         return base
-    own = merged_in.own_commits(repository, base.commit, base.branch, _default_names(repository))
+    own = merged_in.own_commits(repository, base.commit, base.branch, fork_point.default_names(repository))
     if own is None:
         return base
     brought = merged_in.entries(repository, (former, fork), base.tree(repository), now, own)
@@ -95,13 +94,11 @@ def is_null(revision: str) -> bool:
     return re.fullmatch("0{7,}", revision) is not None
 
 
-def _default_names(repository: Repository) -> set[str]:
-    named = repository.start("symbolic-ref", "--quiet", DEFAULT_BRANCHES[0]).output(unless=(1, 128)).strip()
-    return {"main", "master", named.removeprefix("refs/remotes/origin/") or "main"}
-
-
-def _is_push_to_default(repository: Repository, fork: str) -> bool:
-    return fork == repository.commit("HEAD") and repository.branch() in ("", *_default_names(repository))
+def _is_push_to_default(repository: Repository, fork: fork_point.ForkPoint) -> bool:
+    if fork.commit != repository.commit("HEAD"):
+        return False
+    # A pull request from a fork's own main looks like this too, whatever its branch is called here.
+    return not fork.usual or repository.branch() in ("", *fork_point.default_names(repository))
 
 
 def _is_shallow(repository: Repository) -> bool:

@@ -7,6 +7,7 @@ from sensorgate.model.tree_state import Entry, differences
 from sensorgate.workspace.git.commands import Repository
 
 _MADE_HERE = re.compile(r"(?:commit|cherry-pick|revert|am)\b|[^:]*\((?:pick|continue|squash|fixup|reword|edit)\):")
+_MERGED_HERE = re.compile(r"(?:merge|pull)\b.*: Merge made by")
 _CHECKOUT = re.compile(r"checkout: moving from (\S+) to ")
 
 
@@ -44,23 +45,37 @@ def own_commits(repository: Repository, since: str, pinned_on: str, defaults: se
     None if there is no reflog. A commit on a default branch is the stage's only if it still works there,
     or began there and had not yet committed elsewhere.
     """
-    lines = (
-        repository.start("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--").output(unless=(128,)).splitlines()
-    )
-    if not lines:
+    reflog = _reflog(repository)
+    if not reflog:
         return None
-    start = max((index for index, line in enumerate(lines) if line.startswith(since)), default=len(lines))
-    made = []
-    branch = current = repository.branch()
-    for commit, _, action in (line.partition(" ") for line in lines[:start]):
-        if left := _CHECKOUT.match(action):
-            branch = left[1]
-        elif _MADE_HERE.match(action):
-            made.append((commit, branch))
-
+    start = max((index for index, (commit, _) in enumerate(reflog) if commit == since), default=len(reflog))
+    current = repository.branch()
     own, moved_on = [], False
-    for commit, branch in reversed(made):
+    for commit, branch in reversed(_made(reflog[:start], current, _MADE_HERE)):
         moved_on |= branch not in defaults
         if branch not in defaults or branch == current or (branch == pinned_on and not moved_on):
             own.append(commit)
     return own
+
+
+def made_here(repository: Repository) -> dict[str, str] | None:
+    """Each commit or merge that was made in this work tree, with its branch. None if there is no reflog."""
+    reflog, current = _reflog(repository), repository.branch()
+    return dict(_made(reflog, current, _MADE_HERE) + _made(reflog, current, _MERGED_HERE)) if reflog else None
+
+
+def _reflog(repository: Repository) -> list[tuple[str, str]]:
+    """Each commit that HEAD moved to, with the action that took it there. The newest comes first."""
+    printed = repository.start("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--").output(unless=(128,))
+    return [(commit, action) for commit, _, action in (line.partition(" ") for line in printed.splitlines())]
+
+
+def _made(reflog: list[tuple[str, str]], current: str, making: re.Pattern[str]) -> list[tuple[str, str]]:
+    """The commits whose action matches, each with the branch that was checked out at the time."""
+    made, branch = [], current
+    for commit, action in reflog:
+        if left := _CHECKOUT.match(action):
+            branch = left[1]
+        elif making.match(action):
+            made.append((commit, branch))
+    return made

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
+from sensorgate.basics.errors import EngineError
 from sensorgate.model.tree_state import SYMLINK, Entry, mode
 from sensorgate.workspace.git.base_tree import BaseTree, in_mount, no_repository, own_files
 from sensorgate.workspace.git.merge_base import Base, NoBase, current_fork
 from sensorgate.workspace.git.pins import Pin, Pins, place_of
 from sensorgate.workspace.listing import Listing
+
+_CHUNK = 1 << 20
 
 
 def of_base(listing: Listing, pins: Pins, base: BaseTree, gate_files: Iterable[str], revision: str | None) -> Pin:
@@ -44,7 +48,7 @@ def _keep_gate(listing: Listing, pins: Pins, base: BaseTree | None, wanted: Iter
     kept = {}
     for path in wanted:
         if base and (source := base.resolve(path)):
-            for _, content in base.read([source]):
+            for _, content in base.stored([source]):
                 kept[path] = base.files[source]
                 pins.keep(kept[path], content)
         elif entry := _keep(listing, pins, os.path.relpath(os.path.realpath(listing.root / path), listing.root)):
@@ -56,5 +60,12 @@ def _keep(listing: Listing, pins: Pins, path: str) -> Entry | None:
     if path not in listing.files or path in listing.unreadable:
         return None
     entry, file = listing.files[path], listing.root / path
-    pins.keep(entry, os.fsencode(os.readlink(file)) if mode(entry) == SYMLINK else file.read_bytes())
+    if mode(entry) == SYMLINK:
+        pins.keep(entry, os.fsencode(os.readlink(file)))
+    else:
+        with file.open("rb") as stream:
+            pins.keep(entry, iter(partial(stream.read, _CHUNK), b""))
+    if path in listing.signatures and listing.written([path]):
+        pins.kept(entry).unlink()
+        raise EngineError(f"{path} changed while the base was being pinned; try again")
     return entry

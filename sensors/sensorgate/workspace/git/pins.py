@@ -1,14 +1,16 @@
 """The bases that are pinned for an execution's stages, kept in the state folder."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
+from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Value, digest, pack, unpack
 from sensorgate.model.tree_state import Entry, object_id
 from sensorgate.system.state import write_once, write_whole
 from sensorgate.workspace.git.merge_base import Base
 
-T = TypeVar("T")
+REMEDY = "restore it, or start a new execution"
 
 
 class Pin(Value, frozen=True, kw_only=True):
@@ -16,7 +18,7 @@ class Pin(Value, frozen=True, kw_only=True):
     bases: dict[str, Base]
     """By each repository's folder in the workspace."""
     gate: dict[str, Entry] = {}
-    """The trusted policy and scripts. Copies are kept, for where no repository has them, or has them any longer."""
+    """The trusted policy and scripts. Copies of them are kept, in case no repository has them later."""
     revision: str | None = None
     """The --base that was given, as it was written."""
     place: str = ""
@@ -30,10 +32,10 @@ class Pins:
         self.folder = home / "pins" / digest(execution_id)[:32]
 
     def of(self, stage: str) -> Pin | None:
-        return _read(self._file(stage), Pin)
+        return _read(self._file(stage))
 
     def first(self) -> Pin | None:
-        return _read(self.folder / "first.json", Pin)
+        return _read(self.folder / "first.json")
 
     def set(self, stage: str, pin: Pin) -> bool:
         """False if the stage has a pin already: a stage must not be able to move its own base."""
@@ -44,8 +46,8 @@ class Pins:
         """Fix whose policy the execution trusts, unless that is fixed already."""
         write_once(self.folder / "first.json", pack(pin))
 
-    def keep(self, entry: Entry, content: bytes) -> None:
-        write_whole(self.kept(entry), content, durable=False)
+    def keep(self, entry: Entry, content: bytes | Iterable[bytes]) -> None:
+        write_whole(self.kept(entry), content)
 
     def kept(self, entry: Entry) -> Path:
         return self.folder / "objects" / object_id(entry)
@@ -58,8 +60,11 @@ def place_of(root: Path) -> str:
     return digest(str(root))[:32]
 
 
-def _read(file: Path, kind: type[T]) -> T | None:
+def _read(file: Path) -> Pin | None:
     try:
-        return unpack(file.read_bytes(), kind)
+        return unpack(file.read_bytes(), Pin)
     except FileNotFoundError:
         return None
+    except EngineError as error:
+        # Going on without it would move the stage's base.
+        raise EngineError(f"cannot use {file}: {error}; {REMEDY}") from error

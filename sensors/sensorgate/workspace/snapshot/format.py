@@ -37,6 +37,8 @@ class SnapshotManifest(Value, frozen=True, kw_only=True):
     """Where the included files were installed, which some of them spell out."""
     outdated: tuple[str, ...] = ()
     """Folders of build output that were older than the change, and are unpacked so. No other time is kept."""
+    ignored_deletions: tuple[str, ...] = ()
+    """Paths that the change deleted and git now ignores. A sensor may make them again."""
 
     @property
     def archives(self) -> tuple[str, ...]:
@@ -50,8 +52,3 @@ def key(sha256: str) -> str:
 def base_name(path: str) -> str:
     """Flat, because a folder at the base may be a file now."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()
-
-
-def signature(status: os.stat_result) -> tuple[int, ...]:
-    """Differs after any write to the file, even one that is undone."""
-    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns

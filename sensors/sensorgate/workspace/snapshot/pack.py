@@ -17,9 +17,10 @@ from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.basics.serialization import Value, pack
 from sensorgate.basics.text import abbreviated_list
 from sensorgate.model.tree_state import Request
+from sensorgate.workspace.changes import signature
 from sensorgate.workspace.listing import Listing
 from sensorgate.workspace.snapshot import format as snapshot
-from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotManifest, signature
+from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotManifest
 from sensorgate.workspace.tree import Tree
 
 # Higher levels take several times as long to save a few per cent.
@@ -76,6 +77,7 @@ def pack_snapshot(
         included=archives[1].name if included else None,
         origin=str(tree.root) if included else None,
         outdated=outdated,
+        ignored_deletions=tuple(sorted(listing.ignored(state.deleted))),
     )
     (folder / "manifest").write_bytes(pack(manifest))
     file = _named(folder / "manifest")

@@ -6,20 +6,24 @@ import stat
 import tarfile
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
+
+from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import unpack
 from sensorgate.basics.text import abbreviated_list, count
+from sensorgate.workspace.changes import Signature, TreeChanges, compare, signature, written_since
 from sensorgate.workspace.snapshot import format as snapshot
-from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotError, SnapshotManifest, signature
-from sensorgate.workspace.snapshot.venv import relocate
+from sensorgate.workspace.snapshot import venv
+from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotError, SnapshotManifest
 from sensorgate.workspace.tree import Tree
-from sensorgate.workspace.workspace import TreeChanges
+
+Relocate = Callable[[Path, str, Collection[str]], Iterable[str]]
 
 _NOWHERE = ".outside-the-workspace"
 _CHUNK = 1 << 20
@@ -36,10 +40,12 @@ def read_manifest(content: bytes | None, digest: str) -> SnapshotManifest:
 
 
 class Checkout:
-    """Nothing is written outside `folder`, and no link leads out of the workspace but a venv's to this Python."""
+    """Nothing is written outside `folder`, and no link leads out of the workspace but those that `relocate` makes."""
 
-    def __init__(self, manifest: SnapshotManifest, folder: Path, archives: Iterable[Path]) -> None:
-        """`archives` are the manifest's, in its order."""
+    def __init__(
+        self, manifest: SnapshotManifest, folder: Path, archives: Iterable[Path], relocate: Relocate = venv.relocate
+    ) -> None:
+        """`archives` are the manifest's, in its order. `relocate` makes the included packages work here."""
         self._folder = folder.resolve()
         self.tree = Tree(self._folder / TREE, manifest.state, self._read_base)
         self._folders = {""}
@@ -56,19 +62,28 @@ class Checkout:
             self._make_links()
         except (tarfile.TarError, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
             raise SnapshotError(f"the snapshot is corrupt: {error}") from error
-        self._notices = self._relocate(manifest.origin) if manifest.origin else ()
-        given = (path for path in manifest.state.files if path not in manifest.state.unreadable)
-        self._signatures = {path: self._signature(path) for path in given}
-        if absent := [path for path, found in self._signatures.items() if found is None]:
+        self._notices = self._relocate(relocate, manifest.origin) if manifest.origin else ()
+        given = manifest.state.files.keys() - manifest.state.unreadable.keys()
+        self._signatures = {path: found for path in given if (found := self._signature(path))}
+        if absent := sorted(given - self._signatures.keys()):
             raise SnapshotError(f"the snapshot is corrupt: it lacks {abbreviated_list(absent)}")
+        deleted = set(manifest.state.deleted).difference(manifest.ignored_deletions)
+        self._deleted = [path for path in deleted if not self._is_file(path)]
 
     def changes_since(self) -> TreeChanges:
-        modified = [p for p, before in self._signatures.items() if self._signature(p) != before and not self._same(p)]
-        left = sorted(self._leftovers(TREE))
-        notice = (
-            f"left {count(len(left), 'file')} in its copy of the workspace, now discarded: {abbreviated_list(left)}"
+        written = written_since(self.tree.root, self._signatures, self._signatures, 0)
+        changes = compare(
+            self.tree.state,
+            differing={path for path in written if not self._same(path)},
+            written=written,
+            new=set(self._new_files(TREE)).difference(self.tree.state.deleted)
+            | set(filter(self._is_file, self._deleted)),
         )
-        return TreeChanges(tuple(sorted(modified)), (*self._notices, notice) if left else self._notices)
+        notices = [*self._notices, *changes.notices]
+        if left := changes.left:
+            files = count(len(left), "file")
+            notices.append(f"left {files} in its copy of the workspace, now discarded: {abbreviated_list(left)}")
+        return replace(changes, notices=tuple(notices))
 
     def _extract(self, file: Path, digest: str) -> None:
         with file.open("rb") as stream:
@@ -124,7 +139,7 @@ class Checkout:
     def _leaves(self, link: str) -> bool:
         return not Path(os.path.realpath(self._folder / link)).is_relative_to(self.tree.root)
 
-    def _relocate(self, origin: str) -> tuple[str, ...]:
+    def _relocate(self, relocate: Relocate, origin: str) -> tuple[str, ...]:
         files = (paths.relative(name, TREE) for name in self._hashes if paths.within(name, TREE))
         return tuple(relocate(self.tree.root, origin, [path for path in files if path not in self.tree.state.files]))
 
@@ -133,11 +148,14 @@ class Checkout:
             if (name := f"{BASE}/{snapshot.base_name(path)}") in self._hashes:
                 yield path, (self._folder / name).read_bytes()
 
-    def _signature(self, path: str) -> tuple[int, ...] | None:
+    def _signature(self, path: str) -> Signature | None:
         try:
             return signature(os.lstat(f"{self.tree.root}/{path}"))
         except OSError:
             return None
+
+    def _is_file(self, path: str) -> bool:
+        return os.path.isfile(self.tree.root / path) or os.path.islink(self.tree.root / path)
 
     def _same(self, path: str) -> bool:
         """Whether a file that was touched is still what git would call unchanged."""
@@ -151,7 +169,7 @@ class Checkout:
                     return _identity(kind, hashlib.file_digest(stream, "sha256").digest()) == self._hashes.get(name)
         return False
 
-    def _leftovers(self, folder: str) -> Iterator[str]:
+    def _new_files(self, folder: str) -> Iterator[str]:
         """With no git to say what is ignored, hidden names and tools' caches are taken to be."""
         with suppress(OSError):
             for child in os.listdir(self._folder / folder):
@@ -159,7 +177,7 @@ class Checkout:
                 if name in self._hashes or name in self._links or child.startswith(".") or "cache" in child:
                     continue
                 if name in self._folders:
-                    yield from self._leftovers(name)
+                    yield from self._new_files(name)
                 else:
                     yield paths.relative(name, TREE)
 

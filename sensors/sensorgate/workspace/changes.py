@@ -1,0 +1,53 @@
+"""What happened to a tree while its sensors ran. The laptop and the runner judge that by this one rule."""
+
+import os
+from collections.abc import Iterable, Mapping, Set
+from pathlib import Path
+
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import abbreviated_list
+from sensorgate.model.tree_state import TreeState
+
+Signature = tuple[int, ...]
+
+
+class TreeChanges(Value, frozen=True):
+    modified: tuple[str, ...]
+    """If there are any, the verdicts describe another tree."""
+    notices: tuple[str, ...]
+    rewritten: tuple[str, ...] = ()
+    """Files that were written and are as before. A sensor may have read other contents, so nothing is cached."""
+    left: tuple[str, ...] = ()
+    """New files that are no part of the change."""
+
+
+def compare(state: TreeState, *, differing: Set[str], written: Set[str], new: Set[str]) -> TreeChanges:
+    """`differing` and `written` are files that the sensors were given, and `new` are files that they were not."""
+    put_back = new & set(state.changed or ())
+    modified = (differing - set(state.leftovers)) | put_back
+    rewritten = sorted((written | differing) - modified)
+    notice = f"no verdict is cached, because files were written during the round: {abbreviated_list(rewritten)}"
+    notices = (notice,) if rewritten else ()
+    return TreeChanges(tuple(sorted(modified)), notices, tuple(rewritten), tuple(sorted(new - put_back)))
+
+
+def signature(status: os.stat_result) -> Signature:
+    """Differs after any write to the file, even one that is undone."""
+    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def written_since(root: Path, names: Iterable[str], signatures: Mapping[str, Signature], moment_ns: int) -> set[str]:
+    """The files that are gone or were written. One with no known signature is judged by the time of its last change.
+
+    That saves a first look at every file, at the price of trusting the file system's clock.
+    """
+    written, prefix = set(), f"{root}/"
+    for path in names:
+        try:
+            status = os.lstat(prefix + path)
+        except OSError:
+            written.add(path)
+            continue
+        if signature(status) != signatures[path] if path in signatures else status.st_ctime_ns > moment_ns:
+            written.add(path)
+    return written

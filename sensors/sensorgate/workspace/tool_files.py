@@ -1,0 +1,23 @@
+"""Telling the files of tools from those of the project. The catalog knows which are which."""
+
+from pathlib import Path
+from typing import Protocol
+
+
+class ToolFiles(Protocol):
+    @property
+    def installed_folders(self) -> tuple[str, ...]:
+        """Names of the folders that hold other people's packages."""
+
+    def is_cache(self, ignored_name: str) -> bool: ...
+
+    def package_folders(self, place: Path) -> list[Path]:
+        """Empty unless packages are installed at `place`."""
+
+
+def is_cached(tools: ToolFiles, path: str) -> bool:
+    return any(map(tools.is_cache, path.split("/")))
+
+
+def is_installed(tools: ToolFiles, folder: Path) -> bool:
+    return folder.name in tools.installed_folders or bool(tools.package_folders(folder))
