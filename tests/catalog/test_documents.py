@@ -90,3 +90,15 @@ def test_a_stage_that_consumes_nothing_is_not_passed_or_held(ws):
     answer = ws.change({"a.md": "text"})
     assert (answer.code, answer.verdict[0]) == (0, "INCONCLUSIVE")
     assert "set consumes" in answer.stdout
+
+
+@pytest.mark.parametrize(
+    ("wanted", "written"), [("Résumé", "Re\u0301sume\u0301"), ("Re\u0301sume\u0301", "RÉSUMÉ"), ("Files", "\ufb01les")]
+)
+def test_names_compare_after_unicode_normalization(ws, wanted, written):
+    ws.table("sensors.s", use="required-sections", headings=[wanted])
+    ws.table("sensors.sources", use="upstream-coverage")
+    ws.table("stages.default", sensors=["s", "sources"], consumes=[wanted])
+    assert ws.change({"a.md": f"## {written}\n"}).code == 0
+    ws.write({"a.md": "## Resume\n"})
+    assert [row["result"] for row in ws.run().json["sensorRuns"]] == ["FAIL", "FAIL"]

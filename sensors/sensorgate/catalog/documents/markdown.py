@@ -1,6 +1,7 @@
 """Markdown documents as a reader sees them: without front matter and comments."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -25,12 +26,17 @@ class Heading(Value, frozen=True):
 
     @property
     def key(self) -> str:
-        """Titles that differ only in case or spacing are the same."""
-        return " ".join(self.title.casefold().split())
+        """Titles that differ only in case, spacing or Unicode form are the same."""
+        return " ".join(normalized(normalized(self.title).casefold()).split())
+
+
+def normalized(text: str) -> str:
+    """One spelling for what looks alike, such as an accent that is a character of its own, or a ligature."""
+    return unicodedata.normalize("NFKC", text)
 
 
 def read(name: str, source: Path | bytes) -> str:
-    """A document's text. One that cannot be had halts the call, so that it is neither passed nor blamed."""
+    """A document's text. If it cannot be read, the job ends with no verdict."""
     from sensorgate.catalog.context import EarlyVerdict
 
     try:

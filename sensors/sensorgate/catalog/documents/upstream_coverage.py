@@ -22,9 +22,8 @@ def check(context: "JobContext") -> Verdict:
     if not stage.consumes:
         notice = f"{context.sensor.id} has nothing to look for: set consumes under [stages.{stage.name}]"
         return Verdict(Result.INCONCLUSIVE, Reason.NO_CHANGED_FILES, notices=(notice,))
-    texts = {
-        file: unquote(markdown.mentions(markdown.read(file, context.tree.root / file))) for file in context.job.files
-    }
+    documents = {file: markdown.read(file, context.tree.root / file) for file in context.job.files}
+    texts = {file: markdown.normalized(unquote(markdown.mentions(text))) for file, text in documents.items()}
     findings = []
     for artifact in stage.consumes:
         name = _name(artifact)
@@ -45,7 +44,7 @@ def check(context: "JobContext") -> Verdict:
 
 def _name(artifact: str) -> str:
     """What an artifact is called without its folder and, for a document, its extension."""
-    name = paths.name(artifact.rstrip("/")).lower()
+    name = markdown.normalized(paths.name(artifact.rstrip("/"))).lower()
     stem, extension = posixpath.splitext(name)
     return (stem if extension in (".md", ".markdown") else name).strip() or artifact
 
