@@ -2,7 +2,20 @@
 
 import re
 
+from sensorgate.basics import text
 from sensorgate.model.verdict import Finding
+
+# A log line that starts with the time of day has the same shape, and is none.
+DEFAULT_PATTERN = (
+    r"^(?!(?:[^:\n]*[ \[T])?\d\d?:\d\d:\d\d)[ \t]*+"
+    r"(?P<file>[^:\n]+):(?P<line>\d+)(?::(?P<column>\d+))?: (?P<message>.+)"
+)
+
+
+def read(output: bytes, pattern: str | None) -> list[Finding]:
+    """Colour codes and carriage returns are dropped first. An empty match is no finding."""
+    plain = text.plain(output.decode("utf-8-sig", errors="replace"))
+    return [finding(match) for match in re.finditer(pattern or DEFAULT_PATTERN, plain, re.MULTILINE) if match[0]]
 
 
 def finding(match: re.Match[str], rule: str | None = None, message: str = "") -> Finding:

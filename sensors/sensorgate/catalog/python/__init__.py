@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
     from sensorgate.catalog.support.manifests import ManifestCache
 
+_OTHER_TOOLS = (
+    *("coverage", "pyright", "basedpyright", "ty", "pyrefly", "pylint", "flake8", "pycodestyle", "pep8"),
+    *("pydocstyle", "black", "isort", "bandit", "tox", "pydantic-mypy"),
+)
+
 
 class Python(Ecosystem):
     builtins = {"ruff": "ruff", "ruff-format": "ruff_format", "mypy": "mypy", "pytest": "pytest"}
@@ -21,6 +26,11 @@ class Python(Ecosystem):
     lock_files = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.txt")
     tool_lists = ("*requirements*.{txt,in}", "**/requirements/*.{txt,in}", "{Pipfile,tox.ini,noxfile.py}")
     other_checks = {name: mention(name) for name in ("pyright", "pylint", "flake8")}
+    config_files = (
+        *("tox.{ini,toml}", ".flake8", ".coveragerc{,.toml}", "{,.}pylintrc{,.toml}", "pyrightconfig.json"),
+        *("{ty,pyrefly}.toml", ".isort.cfg", ".bandit"),
+    )
+    config_sections = {"pyproject.toml": tuple(f"tool.{name}" for name in _OTHER_TOOLS), "setup.cfg": _OTHER_TOOLS}
     tool_folders = (".venv/bin", "venv/bin")
     variables = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION")
     installed_folders = (".venv", "site-packages")
@@ -50,6 +60,11 @@ class Python(Ecosystem):
         from sensorgate.catalog.python.relocate import relocate
 
         return relocate(root, origin, included)
+
+    def crash(self, stderr: str) -> str | None:
+        from sensorgate.catalog.python.crash import uncaught_error
+
+        return uncaught_error(stderr)
 
     def scan(self, path: str, text: str) -> "Facts":
         from sensorgate.catalog.python.integrity import facts

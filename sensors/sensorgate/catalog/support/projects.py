@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sensorgate.basics import paths
+from sensorgate.basics import globs, paths
 from sensorgate.catalog.support.files import all_skipped
 from sensorgate.model import scope
+from sensorgate.model.jobs import TreeKind
 from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Reason, Verdict
 from sensorgate.policy.types import Scope, Sensor
@@ -31,7 +32,7 @@ def changed_itself(context: "JobContext") -> bool:
     if state.changed is None:
         return True
     folders = scope.project_folders(sensor, state)
-    wanted = paths.matcher((*sensor.matches, *sensor.configs))
+    wanted = paths.matcher((*globs.with_folders(sensor.matches), *sensor.configs))
     own = (path for path in filter(wanted, state.changed) if paths.owner(path, folders) == context.job.folder)
     return any(own) or any(map(paths.matcher(sensor.inputs), state.changed))
 
@@ -92,9 +93,10 @@ def _needs(context: "JobContext") -> dict[str, set[str]]:
 
 def _nothing_else_changed(context: "JobContext", skipped: Mapping[str, str]) -> bool:
     sensor, state = context.sensor, context.tree.state
-    if context.tree.root != context.working_root or not any(path in skipped for path in state.changed or ()):
+    if context.job.tree is not TreeKind.CHANGE or not any(path in skipped for path in state.changed or ()):
         return False
-    matches, governs = paths.matcher(sensor.matches), paths.matcher((*sensor.configs, *sensor.inputs))
+    matches = paths.matcher(globs.with_folders(sensor.matches))
+    governs = paths.matcher((*sensor.configs, *sensor.inputs))
     wanted = {path for needs in _needs(context).values() for path in needs}
     reach = "" if wanted else context.job.folder
     others = (path for path in state.changed or () if path not in skipped)
