@@ -1,26 +1,22 @@
-"""The verdict cache's keys, and which parts of a check may stand for which files."""
+"""The verdict cache's keys: digests of all that a verdict depends on."""
 
 import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
-
-from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
 from sensorgate.model import scope
-from sensorgate.model.jobs import Job, JobResult
+from sensorgate.model.jobs import Job
 from sensorgate.model.tree_state import SYMLINK, Request, TreeState, tree_digest
-from sensorgate.model.verdict import Result, by_findings
 from sensorgate.policy.preset import Reads
 from sensorgate.policy.types import Mode, Scope, Sensor
 
 Toolchain = Callable[[Sensor, str], str | None]
 """The identity of all that a sensor may meet in a folder and that git does not list. None if it cannot be known."""
 
-_FORMAT = 1
+_FORMAT = 2
 _WORD = re.compile(r"[\w.@+/-]+")
 _REDIRECTION = re.compile(r">\s*\S+")
 
@@ -82,6 +78,8 @@ class Keys:
         return around and hashlib.sha256(f"{around} {entry} {path}".encode(errors="surrogateescape")).hexdigest()[:40]
 
     def of_job(self, job: Job) -> str | None:
+        if job.tests is not None:
+            return None
         if self._reads in (Reads.FILE, Reads.LAYOUT):
             return _joined([self.of_file(path) for path in job.files])
         if self._reads is Reads.TREE:
@@ -89,6 +87,8 @@ class Keys:
         return _joined([self._project(job.folder), job.folder or ".", *job.files])
 
     def of_job_on_this_tree(self, job: Job) -> str | None:
+        if job.tests is not None:
+            return None
         return _joined([self._project(""), job.folder or ".", *job.files])
 
     @cached_property
@@ -143,44 +143,3 @@ def _layout(files: Iterable[str]) -> str:
 
 def _joined(parts: list[str | None]) -> str | None:
     return digest(parts)[:40] if all(parts) else None
-
-
-def entries(sensor: Sensor, job: Job, check: JobResult) -> Iterator[tuple[str, JobResult]]:
-    """What to cache of a job's check, under which keys."""
-    verdict = check.verdict
-    if not verdict.conclusive or check.proof:
-        return
-    keys = dict(zip(job.files, job.file_keys, strict=True)) if job.file_keys else {}
-    # A command of the user's may stop at its first defect, so its silence about a file proves nothing.
-    exhaustive = sensor.verdict is None and verdict.complete and all(f.file in keys for f in verdict.findings)
-    if verdict.read_further:
-        if job.tree_key:
-            yield job.tree_key, check
-    elif len(keys) == 1:
-        yield job.file_keys[0], check
-    elif keys and (verdict.result is Result.PASS or exhaustive) and not verdict.tests:
-        yield from _by_file(keys, check)
-    elif job.key:
-        yield job.key, check
-
-
-def _by_file(keys: dict[str, str], check: JobResult) -> Iterator[tuple[str, JobResult]]:
-    verdict = check.verdict
-    positions = defaultdict(list)
-    for position, finding in enumerate(verdict.findings):
-        positions[finding.file].append(position)
-
-    def share(file: str) -> JobResult:
-        own = positions.get(file, ())
-        return replace(
-            check,
-            verdict=replace(by_findings(verdict.findings[i] for i in own), notices=verdict.notices),
-            exit_codes=check.exit_codes if own or not positions else (),
-            sketches={file: check.sketches[file]} if file in check.sketches else {},
-            anchors=tuple(check.anchors[i] for i in own) if check.anchors else (),
-        )
-
-    clean = share("")
-    for file, key in keys.items():
-        if file not in verdict.skipped:
-            yield key, share(file) if file in positions else clean

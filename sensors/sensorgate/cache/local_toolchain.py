@@ -13,6 +13,7 @@ from sensorgate.cache.keys import command_words
 from sensorgate.cache.lookup import configs, reads
 from sensorgate.catalog import ECOSYSTEMS, programs
 from sensorgate.execution import environment
+from sensorgate.model.jobs import Event
 from sensorgate.policy.preset import Reads
 from sensorgate.policy.types import Sensor
 from sensorgate.workspace.tree import Tree
@@ -39,6 +40,9 @@ class LocalToolchain:
         except (_UnknowableError, OSError):
             return None
         return digest(found) if found else "nothing"
+
+    def observe(self, event: Event) -> None:
+        """Hear of a round's events, to know when each sensor ran."""
 
     def _in_folder(self, sensor: Sensor, folder: str) -> Iterator[str]:
         files, folders, prefix = self._tree.state.files, self._tree.state.by_folder, paths.join(folder, "")

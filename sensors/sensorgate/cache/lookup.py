@@ -1,21 +1,25 @@
 """The verdict cache. Plan reads it and Record writes it, so the code under test never can."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import pack, unpack
-from sensorgate.cache.keys import Keys, Toolchain, declared_reads, entries
-from sensorgate.catalog import CATALOG
+from sensorgate.cache.entries import entries, repeatable
+from sensorgate.cache.keys import Keys, Toolchain, declared_reads
+from sensorgate.catalog import CATALOG, Kind
 from sensorgate.model import scope
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
 from sensorgate.model.tree_state import Request, TreeState
 from sensorgate.policy.preset import Reads
 from sensorgate.policy.types import Sensor
 from sensorgate.store.protocol import Store
+
+_logger = logging.getLogger(__name__)
 
 
 def reads(sensor: Sensor) -> Reads:
@@ -41,53 +45,71 @@ class VerdictCache:
             return [[job] for job in jobs]
         keys = Keys(sensor, reads(sensor), configs(sensor), self._request, state, self._toolchain, side)
         of_file = {path: keys.of_file(path) for job in jobs for path in job.files} if keys.per_file else {}
-        known = self._look_up(of_file.values())
-        split = [_split(sensor, job, of_file, known) if keys.per_file else [job] for job in jobs]
+        stored = self._look_up(of_file.values())
+        split = [_split(sensor, job, of_file, stored) if keys.per_file else [job] for job in jobs]
 
         split = self._by_key(split, "key", keys.of_job)
         return self._by_key(split, "tree_key", keys.of_job_on_this_tree) if keys.per_project else split
 
     def _by_key(self, split: list[list[Job]], field: str, key_of: Callable[[Job], str | None]) -> list[list[Job]]:
         """Give each job that has no answer yet this key, and any answer that is stored under it."""
-        keys = {id(job): key_of(job) for parts in split for job in parts if not job.reused}
-        known = self._look_up(keys.values())
+        keys = [[None if job.reused else key_of(job) for job in parts] for parts in split]
+        stored = self._look_up(key for group in keys for key in group)
 
-        def keyed(job: Job) -> Job:
-            return job if job.reused else replace(job, reused=known.get(keys[id(job)]), **{field: keys[id(job)]})
+        def keyed(job: Job, key: str | None) -> Job:
+            return replace(job, reused=stored.result(key), **{field: key}) if key else job
 
-        return [list(map(keyed, parts)) for parts in split]
+        return [list(map(keyed, parts, group)) for parts, group in zip(split, keys, strict=True)]
 
-    def _look_up(self, keys: Iterable[str | None]) -> dict[str | None, JobResult]:
+    def _look_up(self, keys: Iterable[str | None]) -> "_Stored":
         wanted = [key for key in keys if key]
-        found = self._store.cached(wanted) if wanted else {}
-        checks = {}
+        return _Stored(self._store.cached(wanted) if wanted else {})
+
+
+class _Stored:
+    """Entries of the cache. The clean files of a batch have equal entries, which are decoded once."""
+
+    def __init__(self, found: Mapping[str, bytes]) -> None:
+        self._found = found
+        self._results: dict[bytes | None, JobResult] = {}
         for content in set(found.values()):
             # An entry that cannot be read is a miss: the job runs, and writes it anew.
-            with suppress(EngineError):
-                checks[content] = unpack(content, JobResult)
-        return {key: checks[content] for key, content in found.items() if content in checks}
+            with best_effort(_logger, "read a cached verdict", EngineError):
+                self._results[content] = unpack(content, JobResult)
+
+    def content(self, key: str | None) -> bytes | None:
+        content = self._found.get(key or "")
+        return content if content in self._results else None
+
+    def result(self, key: str | None) -> JobResult | None:
+        return self._results.get(self.content(key))
 
 
 def keep(store: Store, plan: SensorPlan, outcomes: Sequence[ShardResult]) -> None:
-    if any(outcome.modified for outcome in outcomes):
+    if any(outcome.modified or outcome.rewritten for outcome in outcomes):
+        _logger.info("%s is not cached: a file was written while it ran", plan.sensor.id)
         return
-    checks = {index: check for outcome in outcomes for index, check in outcome.checks.items()}
-    ran = [job for own in plan.jobs for job in (own, *(own.at_base or ())) if not job.reused and job.index in checks]
-    fresh = {key: check for job in ran for key, check in entries(plan.sensor, job, checks[job.index])}
-    # The clean files of a batch share one check, which is encoded once.
-    packed = {identity: pack(check) for identity, check in {id(check): check for check in fresh.values()}.items()}
+    results = {index: result for outcome in outcomes for index, result in outcome.checks.items()}
+    ran = [job for own in plan.jobs for job in (own, *(own.at_base or ())) if not job.reused and job.index in results]
+    runs_tests = bool(plan.sensor.use and CATALOG[plan.sensor.use].kind is Kind.TEST_RUNNER)
+    fresh: dict[str, bytes] = {}
+    for job in ran:
+        if repeatable(results[job.index], runs_tests):
+            for keys, result in entries(plan.sensor, job, results[job.index]):
+                fresh |= dict.fromkeys(keys, pack(result))
     if fresh:
         # The row is stored by now, and a cache that cannot be written only makes the next run slower.
-        with suppress(EngineError):
-            store.put_cached({key: packed[id(check)] for key, check in fresh.items()})
+        with best_effort(_logger, "write to the cache", EngineError):
+            store.put_cached(fresh)
 
 
-def _split(sensor: Sensor, job: Job, of_file: dict[str, str | None], known: dict[str | None, JobResult]) -> list[Job]:
+def _split(sensor: Sensor, job: Job, of_file: Mapping[str, str | None], stored: _Stored) -> list[Job]:
+    """One job for each group of files with the same cached answer, and jobs for the files that have none."""
     by_answer = defaultdict(list)
     for path in job.files:
-        by_answer[id(known.get(of_file[path]))].append(path)
-    missed = tuple(by_answer.pop(id(None), ()))
-    parts = [replace(job, files=tuple(files), reused=known[of_file[files[0]]]) for files in by_answer.values()]
+        by_answer[stored.content(of_file[path])].append(path)
+    missed = tuple(by_answer.pop(None, ()))
+    parts = [replace(job, files=tuple(files), reused=stored.result(of_file[files[0]])) for files in by_answer.values()]
     for files in scope.batches(sensor, missed) if missed else ():
         file_keys = tuple(key for path in files if (key := of_file[path]))
         parts.append(replace(job, files=files, file_keys=file_keys if len(file_keys) == len(files) else ()))
