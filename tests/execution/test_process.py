@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensorgate.execution.stream import Stream
-from support.kit import finish
+from support.kit import finish, needs
 
 
 def wait_for(condition):
@@ -72,7 +72,7 @@ def test_an_interrupted_round_never_reads_as_the_advance_before_it(ws, number):
     wait_for(lambda: has_ended(ws.outside / "pid"))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's descendants")
+@needs("setsid")
 def test_a_timeout_ends_a_descendant_that_has_shed_its_group_and_its_variables(ws):
     ws.shell(f"env -i PATH=$PATH setsid {STUBBORN} {STARTED}; wait", timeout=2)
     assert ws.change({"a.py": ""}).verdict == ("BLOCKED", "timeout")

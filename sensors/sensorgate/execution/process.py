@@ -1,6 +1,7 @@
 """Running one command: closed stdin, a deadline, and no descendant left behind."""
 
 import errno
+import logging
 import os
 import selectors
 import signal
@@ -11,6 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+import psutil
+
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.serialization import Value
 from sensorgate.execution.stream import Stream
 
@@ -26,6 +30,12 @@ _SHELL_CODES = {errno.ENOENT: 127, errno.ENOTDIR: 127} | dict.fromkeys(
     (errno.EACCES, errno.EPERM, errno.ENOEXEC, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.E2BIG),
     126,
 )
+_TOO_MANY_FILES = (
+    "the list of files is too long for one command, and a project's is never split; "
+    'drop {files}, or set scope = "file"'
+)
+
+_logger = logging.getLogger(__name__)
 
 
 class StoppedError(Exception):
@@ -44,7 +54,7 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, 
     if stop.is_set():
         raise StoppedError
     stdout, stderr = Stream(spill), Stream(spill)
-    token = os.urandom(8).hex()
+    token, older, started = os.urandom(8).hex(), _running(), time.monotonic()
     try:
         process = subprocess.Popen(
             argv,
@@ -58,7 +68,9 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, 
     except OSError as error:
         if error.errno not in _SHELL_CODES:
             raise
-        stderr.write(os.fsencode(f"{error.filename or argv[0]}: {error.strerror}"))
+        cause = _TOO_MANY_FILES if error.errno == errno.E2BIG else f"{error.filename or argv[0]}: {error.strerror}"
+        _logger.debug("could not start a command in %s: %s", cwd, cause)
+        stderr.write(os.fsencode(cause))
         return Exited(_SHELL_CODES[error.errno], stdout, stderr)
 
     with process, selectors.PollSelector() as pipes:
@@ -68,10 +80,12 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, 
                 pipes.register(pipe, selectors.EVENT_READ, stream)
             code = _follow(process, pipes, time.monotonic() + timeout, stop)
         finally:
-            _end_family(process.pid, token)
+            _end_family(process.pid, token, older)
         for _ in range(_PIPE_BYTES // _CHUNK):
             if not _pump(pipes, 0):
                 break
+    ending = "timeout" if code is None else f"exit {code}"
+    _logger.debug("%s after %.2f s in %s: %s", ending, time.monotonic() - started, cwd, " ".join(argv[:20]))
     return Exited(code, stdout, stderr)
 
 
@@ -107,33 +121,36 @@ def _pump(pipes: selectors.BaseSelector, wait: float) -> int:
     return size
 
 
-def _end_family(leader: int, token: str) -> None:
-    # Strays are looked for first, while the parents that lead to them are still alive.
-    ended: set[int] = set()
-    strays = _descendants(leader, token.encode())
+def _end_family(leader: int, token: str, older: set[int]) -> None:
+    # Descendants are looked for first, while the parents that lead to them are still alive.
+    found = _descendants(token, older)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
-    while strays:
-        for pid in strays:
-            with suppress(ProcessLookupError, PermissionError):
+    ended: set[int] = set()
+    while found:
+        for pid in found:
+            with suppress(ProcessLookupError), best_effort(_logger, f"end process {pid}", PermissionError):
                 os.kill(pid, signal.SIGKILL)
-        ended |= strays
-        strays = _descendants(leader, token.encode()) - ended
+        ended |= found
+        found = _descendants(token, older) - ended
 
 
-def _descendants(leader: int, token: bytes) -> set[int]:
-    """The processes that carry the command's token, and their children. Only Linux can say."""
-    try:
-        newest = int(Path("/proc/loadavg").read_text().split()[-1])
-    except OSError:
-        return set()
-    running = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
-    # Process ids rise until they wrap round, so these are the leader and all younger than it, oldest first.
-    younger = [pid for pid in running if pid >= leader] + [pid for pid in running if pid <= newest < leader]
-    family: set[int] = set()
-    for pid in younger:
-        with suppress(OSError):
-            parent = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-            if parent in family or token in Path(f"/proc/{pid}/environ").read_bytes():
+def _descendants(token: str, older: set[int]) -> set[int]:
+    """The processes that carry the command's token, and their children. Those that are older than it are not read."""
+    parents, family = {}, set()
+    for pid in _running() - older:
+        # It may have ended by now, or be another user's.
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            parents[pid] = process.ppid()
+            if token in process.environ().get(LINEAGE, ""):
                 family.add(pid)
+    while children := {pid for pid, parent in parents.items() if parent in family} - family:
+        family |= children
     return family
+
+
+def _running() -> set[int]:
+    with best_effort(_logger, "list the processes, so only a command's own group is ended", psutil.Error, OSError):
+        return set(psutil.pids())
+    return set()
