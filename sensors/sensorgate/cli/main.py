@@ -6,12 +6,15 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO, cast
 
 from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.basics.text import mask
 from sensorgate.cli import commands
+from sensorgate.cli.streams import SafeStream
 
 _USAGE, _ENGINE_FAILED = 2, 3
 _EXTRAS = {"boto3": "aws", "botocore": "aws", "pynamodb": "aws", "github": "publish", "gitlab": "publish"}
@@ -45,17 +48,21 @@ def script() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    stdout, stderr = (cast(TextIO, SafeStream(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(stdout), redirect_stderr(stderr):
+        return _exit_code(sys.argv[1:] if argv is None else argv)
+
+
+def _exit_code(argv: Sequence[str]) -> int:
     usage = _USAGE
     try:
         parser, usage = _parser(argv[0] if argv else "")
-        args = parser.parse_args(argv)
-        code: int = args.execute(args)
+        code = _execute(parser.parse_args(argv))
         sys.stdout.flush()
     except _Signalled as signalled:
         return _fail("interrupted", 128 + signalled.number)
@@ -73,6 +80,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
+def _execute(args: argparse.Namespace) -> int:
+    execute: Callable[[argparse.Namespace], int] = args.execute
+    if not args.verbose:
+        return execute(args)
+    from sensorgate.cli.verbose import logging_to_stderr
+
+    with logging_to_stderr():
+        return execute(args)
+
+
 def _parser(chosen: str) -> tuple[argparse.ArgumentParser, int]:
     """With the exit code for bad usage. Only the chosen command is imported, unless the help must list them all."""
     files = sorted(os.listdir(commands.__path__[0]))
@@ -87,6 +104,7 @@ def _parser(chosen: str) -> tuple[argparse.ArgumentParser, int]:
         about = module.__doc__ or ""
         subparser = subparsers.add_parser(name, help=about.partition("\n")[0], description=about, allow_abbrev=False)
         module.configure(subparser)
+        subparser.add_argument("-v", "--verbose", action="store_true", help="log what happens, and why, on stderr")
         subparser.set_defaults(execute=module.execute)
     return parser, getattr(module, "USAGE_CODE", _USAGE) if chosen in names else _USAGE
 
@@ -101,11 +119,9 @@ def _interrupt(number: int, _: object) -> None:
 def _crashed(error: Exception, usage: int) -> int:
     if isinstance(error, ModuleNotFoundError) and (extra := _EXTRAS.get((error.name or "").partition(".")[0])):
         return _fail(f"this needs {error.name}: install sensorgate with its [{extra}] extra", usage)
-    return _fail(f"internal error: {error!r}. SENSORGATE_DEBUG=1 shows where", _ENGINE_FAILED)
+    return _fail(f"internal error: {error!r}. -v shows where", _ENGINE_FAILED)
 
 
 def _fail(message: str, code: int) -> int:
-    from sensorgate.basics.text import plain
-
-    print(f"sensorgate: {plain(message)}", file=sys.stderr)
+    print(f"sensorgate: {mask(message)}", file=sys.stderr)
     return code

@@ -1,8 +1,10 @@
 """The variables that a sensor's processes get."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
+from sensorgate.basics import text
 from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.policy.types import Sensor
 
@@ -12,6 +14,9 @@ _ALLOWED = frozenset(
 ).union(ECOSYSTEMS.variables)
 # These hold credentials or redirect git, so only a pattern that spells out the prefix lets one through.
 _GUARDED = ("AWS_", "GIT_")
+# A shell sets these for itself, so no command misses them.
+_SET_BY_SHELLS = ("PWD", "OLDPWD", "SHLVL")
+_MOST_NAMED = 5
 
 
 def declared(sensor: Sensor, environ: Mapping[str, str]) -> dict[str, str]:
@@ -23,6 +28,27 @@ def declared(sensor: Sensor, environ: Mapping[str, str]) -> dict[str, str]:
 def variables(sensor: Sensor, environ: Mapping[str, str]) -> dict[str, str]:
     allowed = {name: value for name, value in environ.items() if name in _ALLOWED or name.startswith("LC_")}
     return allowed | declared(sensor, environ)
+
+
+def secrets(sensors: Iterable[Sensor], environ: Mapping[str, str]) -> list[str]:
+    """What to mask in all that comes of these sensors, of their fallbacks and of their set-up steps."""
+    each = (one for sensor in sensors for one in (sensor, *sensor.fallbacks, *sensor.setup))
+    values = {value for sensor in each for value in text.secret_values(declared(sensor, environ))}
+    return sorted(values, key=lambda value: (-len(value), value))
+
+
+def withheld_notice(output: Iterable[str], given: Mapping[str, str], environ: Mapping[str, str]) -> str | None:
+    """Says which of the caller's variables a failure names, though the command did not get them."""
+    # A short or lower-case name, such as `_` or `name`, is more often an ordinary word.
+    withheld = {name for name in environ if name not in given and len(name) > 2 and (name.isupper() or "_" in name)}
+    named = {name for words in output for name in withheld.intersection(re.findall(r"\w+", words))}
+    if not (names := sorted(named.difference(_SET_BY_SHELLS))[:_MOST_NAMED]):
+        return None
+    listed = ", ".join(f'"{name}"' for name in names)
+    return (
+        f"the failure names {', '.join(names)}, which the gate withheld from the command; "
+        f"if it is needed, add pass_env = [{listed}] to the sensor"
+    )
 
 
 def _lets(pattern: str, name: str) -> bool:

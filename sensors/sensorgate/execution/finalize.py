@@ -1,4 +1,4 @@
-"""Turning a finished call into a `JobResult`: paths placed, secrets masked, and every failure explained."""
+"""Turning a finished job into a `JobResult`: paths placed, secrets masked, and every failure explained."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from sensorgate.basics import similarity, text
+from sensorgate.catalog import CATALOG, Kind
 from sensorgate.execution import environment, process
 from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.jobs import JobResult
@@ -29,6 +30,7 @@ def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
     explained = verdict.reason is not None and not verdict.idle
     proof, warnings = _proof(context)
     files = {file for finding in findings if (file := finding.file or "") in context.tree.state.files}
+    compared = context.sensor.new_only or context.sensor.blame
     return JobResult(
         verdict=replace(
             verdict,
@@ -38,20 +40,39 @@ def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
             complete=verdict.complete and all(finding.rule != RAW_OUTPUT_RULE for finding in findings),
             skipped={path: scrub(why) for path, why in verdict.skipped.items()},
             review=verdict.review and replace(verdict.review, summary=scrub(verdict.review.summary)),
-            notices=tuple(map(scrub, (*verdict.notices, *warnings))),
+            notices=(*map(scrub, (*verdict.notices, *warnings)), *_withheld(context, verdict, last)),
+            unresolved=tuple(map(scrub, verdict.unresolved)),
+            flaky=tuple(replace(test, test=scrub(test.test), message=scrub(test.message)) for test in verdict.flaky),
+            check_changes=tuple(
+                replace(change, test=change.test and scrub(change.test), message=scrub(change.message))
+                for change in verdict.check_changes
+            ),
         ),
         command=tuple(map(scrub, context.command)),
         exit_codes=tuple(exited.code for exited in context.exits if exited.code is not None),
         tool_version=context.tool_version and scrub(context.tool_version),
         proof=tuple(replace(file, name=scrub(file.name)) for file in proof),
         sketches={file: similarity.sketch(_source(context, file)) for file in files},
-        anchors=new_only.anchors(findings, lambda file: _source(context, file)) if context.sensor.new_only else (),
+        anchors=new_only.anchors(findings, lambda file: _source(context, file)) if compared else (),
     )
 
 
 def _secrets(context: RunningJob) -> list[str]:
-    slot = (context.plan.sensor, *context.plan.sensor.fallbacks)
-    return [s for sensor in slot for s in text.secret_values(environment.declared(sensor, context.round.environ))]
+    """Those of the whole stage, since one sensor may come upon what another wrote."""
+    sensors = (context.plan.sensor, *context.round.request.stage.sensors)
+    return context.round.once(("secrets", sensors[0].id), lambda: environment.secrets(sensors, context.round.environ))
+
+
+def _withheld(context: RunningJob, verdict: Verdict, last: process.Exited | None) -> tuple[str, ...]:
+    """A built-in that only reads code may quote a variable's name from it, but never misses the variable."""
+    use = context.sensor.use
+    only_reads = use and CATALOG[use].kind in (Kind.LINTER, Kind.TYPE_CHECKER, Kind.FORMATTER)
+    if verdict.result is Result.PASS or context.sensor.reviews or (only_reads and verdict.conclusive):
+        return ()
+    tails = (last.stdout.tail, last.stderr.tail) if last else ()
+    output = (verdict.cause, *tails, *(finding.message for finding in verdict.findings))
+    notice = environment.withheld_notice(output, context.env, context.round.environ)
+    return (notice,) if notice else ()
 
 
 def _scrubber(context: RunningJob) -> Callable[[str], str]:

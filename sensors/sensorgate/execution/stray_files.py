@@ -1,7 +1,8 @@
 """Moving what sensors left in the wrong part of a scratch folder to where it will not be removed."""
 
 import os
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from sensorgate.basics import paths, text
@@ -12,8 +13,8 @@ from sensorgate.execution.scratch import Scratch, is_folder, require_own
 from sensorgate.system.state import make_folder
 
 _AREAS = ("calls", "output", "proof", "trees")
-_CALL_FOLDERS = ("proof", "tmp")
-_CALL_FILES = ("report", "context.json", "change.diff")
+_JOB_FOLDERS = ("proof", "tmp")
+_JOB_FILES = ("report", "context.json", "change.diff")
 
 
 class Mounted(Value, frozen=True):
@@ -31,10 +32,11 @@ class Rescue(Value, frozen=True):
     """Something is still in the scratch folder, which must stay."""
 
 
-def rescue(scratch: Scratch, mounted: Mounted, destination: Path) -> Rescue:
+def rescue(scratch: Scratch, mounted: Mounted, destination: Path, secrets: Sequence[str] = ()) -> Rescue:
     """Each thing keeps its path from the scratch folder, and is moved as it is."""
     moved: list[str] = []
     warnings: list[str] = []
+    failed = False
     try:
         require_own(scratch.folder)
         for what, found in (
@@ -48,8 +50,9 @@ def rescue(scratch: Scratch, mounted: Mounted, destination: Path) -> Rescue:
                 warnings.append(f"{what}; rescued to {', '.join(places[:3])}{more}")
     except (OSError, EngineError, RecursionError) as error:
         warnings.append(f"what a sensor left could not be rescued to {destination} ({error}); {scratch.folder} stays")
-        return Rescue(tuple(moved), tuple(map(text.mask, warnings)), failed=True)
-    return Rescue(tuple(moved), tuple(map(text.mask, warnings)))
+        failed = True
+    masked = partial(text.mask, secrets=secrets)
+    return Rescue(tuple(map(masked, moved)), tuple(map(masked, warnings)), failed)
 
 
 def _move(source: Path, target: Path) -> str:
@@ -57,7 +60,7 @@ def _move(source: Path, target: Path) -> str:
     if os.path.lexists(target):
         raise EngineError(f"{target} exists")
     make_folder(target.parent)
-    return text.mask(str(source.rename(target)))
+    return str(source.rename(target))
 
 
 def _modified(scratch: Scratch, mounted: Mounted) -> Iterator[Path]:
@@ -72,18 +75,18 @@ def _modified(scratch: Scratch, mounted: Mounted) -> Iterator[Path]:
 
 def _strays(scratch: Scratch, mounted: Mounted) -> Iterator[Path]:
     yield from (place for place in _inside(scratch.folder) if not (place.name in _AREAS and is_folder(place)))
-    for context in _inside(scratch.folder / "calls"):
-        if context.name.isdecimal() and is_folder(context):
-            yield from (place for place in _inside(context) if not _belongs(place))
+    for job_folder in _inside(scratch.folder / "calls"):
+        if job_folder.name.isdecimal() and is_folder(job_folder):
+            yield from (place for place in _inside(job_folder) if not _belongs(place))
         else:
-            yield context
+            yield job_folder
     tree = _trusted_tree(scratch)
     if mounted.scripts and tree.resolve() == tree:
         yield from _added(tree, mounted)
 
 
 def _belongs(place: Path) -> bool:
-    return is_folder(place) if place.name in _CALL_FOLDERS else place.name in _CALL_FILES and not is_folder(place)
+    return place.name in (_JOB_FOLDERS if is_folder(place) else _JOB_FILES)
 
 
 def _added(tree: Path, mounted: Mounted) -> Iterator[Path]:

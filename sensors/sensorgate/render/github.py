@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sensorgate.basics.text import count, head, mask
+from sensorgate.basics.text import count, head, mask, without_workflow_commands
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
 from sensorgate.model.sensor_run import SensorRun
@@ -32,7 +32,8 @@ def annotations(report: Report, prefix: str = "") -> str:
 def command(name: str, message: str, **properties: object) -> str:
     """One line, whatever the text holds. Masking also drops every other control character."""
     listed = ",".join(f"{key}={mask(str(value)).translate(_PROPERTY)}" for key, value in properties.items() if value)
-    return f"::{name}{' ' if listed else ''}{listed}::{head(mask(message), 4_000).translate(_DATA)}\n"
+    rest = f"{name}{' ' if listed else ''}{listed}::{head(mask(message), 4_000).translate(_DATA)}"
+    return f"::{without_workflow_commands(rest)}\n"
 
 
 def _remarks(report: Report, prefix: str) -> Iterator[tuple[str, str, dict[str, object]]]:
