@@ -27,14 +27,14 @@ Setting = bool | list[str] | dict[str, list[str]]
 
 
 class WorkspaceView(Protocol):
-    """A workspace now and at its base, taken together, so that deleting a file takes no sensor away."""
+    """One tree of a workspace: the working tree, or the base."""
 
     files: Collection[str]
-    added: Collection[str]
-    """The files that the base lacks."""
+    """The tree's own files. Only they can ask for a tool, or say how it is run."""
+    files_now: Collection[str]
+    """The working tree's files. They give a tool work too."""
 
-    def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Each version of each path."""
+    def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]: ...
 
     def has_tool(self, use: str, folder: str) -> bool: ...
 
@@ -42,6 +42,8 @@ class WorkspaceView(Protocol):
 class Choice(Value, frozen=True):
     use: str
     why: str
+    asked: bool
+    """Whether the project asks for it, by naming it or by having tests for it."""
     keys: dict[str, Setting] = {}
 
 
@@ -53,31 +55,21 @@ class Detected(Value, frozen=True):
     """Tools that the project uses, for which there is no built-in."""
 
 
-class _Projects:
-    def __init__(self, view: WorkspaceView, configs: list[str]) -> None:
-        self.folders = {"", *map(paths.parent, configs)}
-        self._added = view.added
-        self._at_base = {paths.parent(config) for config in configs if config not in view.added}
-
-    def owners(self, path: str) -> set[str]:
-        """A file's project, and the one that it had at the base: a new config must not take it out of that."""
-        now = paths.owner(path, self.folders)
-        return {now} if path in self._added else {now, paths.owner(path, self._at_base)}
-
-
 def detect(view: WorkspaceView, presets: Mapping[str, Preset], ecosystems: "Ecosystems") -> Detected:
     uses = (use for ecosystem in ecosystems for use in ecosystem.builtins)
     rules = {use: _rule(presets[use], rule) for use in uses if (rule := presets[use].detection)}
     tool_lists = (*ecosystems.project_files, *_TASK_FILES, *(glob for each in ecosystems for glob in each.tool_lists))
     not_own = frozenset((*ecosystems.installed_folders, *_SAMPLES))
-    by_folder = {folder: set(folder.split("/")) for folder in set(map(paths.parent, view.files))}
+    every_file = {*view.files, *view.files_now}
+    by_folder = {folder: set(folder.split("/")) for folder in set(map(paths.parent, every_file))}
     foreign = [
         f"**/{name}/**" for name in ecosystems.installed_folders if any(name in parts for parts in by_folder.values())
     ]
     own = {folder for folder, parts in by_folder.items() if parts.isdisjoint(not_own)}
-    files = sorted(path for path in view.files if paths.parent(path) in own)
+    files = sorted(path for path in every_file if paths.parent(path) in own)
     settings = _matching((*tool_lists, *(glob for rule in rules.values() for glob in rule.configs or ())), files)
-    projects = _Projects(view, _matching(ecosystems.project_files, settings))
+    settings = [path for path in settings if path in view.files]
+    projects = {"", *map(paths.parent, _matching(ecosystems.project_files, settings))}
     lists = _uncommented(view, _matching(tool_lists, settings))
 
     chosen: dict[str, Choice] = {}
@@ -87,12 +79,13 @@ def detect(view: WorkspaceView, presets: Mapping[str, Preset], ecosystems: "Ecos
         if not (askers or rule.on_if_installed) or not (subjects := _subjects(rule, view, files, askers)):
             continue
         offered = rule.on_if_installed and rule.unless not in chosen
-        folders = {*askers, *(_equipped(use, view, projects.folders) if offered else ())}
+        folders = {*askers, *(_equipped(use, view, projects) if offered else ())}
         if offered and not folders:
             not_installed.append(use)
+        asked = bool(askers) or (rule.tests and any(path in view.files for path in subjects))
         why = f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check"
         if (reach := _reach(rule, presets[use], folders, subjects, view, foreign, not_own)) is not None:
-            chosen[use] = Choice(use, why, {**reach, **({} if rule.tests else {"new_only": True})})
+            chosen[use] = Choice(use, why, asked, {**reach, **({} if rule.tests else {"new_only": True})})
     others = {name: pattern for each in ecosystems for name, pattern in each.other_checks.items()}
     unsupported = (name for name, pattern in others.items() if any(re.search(pattern, t) for _, t in lists))
     return Detected(tuple(chosen.values()), tuple(not_installed), tuple(unsupported))
@@ -118,13 +111,13 @@ def _subjects(rule: DetectionRule, view: WorkspaceView, files: list[str], askers
 
 
 def _askers(
-    rule: DetectionRule, view: WorkspaceView, files: list[str], lists: list[tuple[str, str]], projects: _Projects
+    rule: DetectionRule, view: WorkspaceView, files: list[str], lists: list[tuple[str, str]], projects: set[str]
 ) -> dict[str, str]:
     """The folders that ask for the tool, each with the file that does."""
     askers = {paths.parent(path): path for path in _matching(rule.configs or (), files)}
     for path, text in (*lists, *_uncommented(view, _matching(rule.also_in, files))):
         if rule.mention_pattern and re.search(rule.mention_pattern, text, re.MULTILINE):
-            askers = dict.fromkeys(projects.owners(path), path) | askers
+            askers.setdefault(paths.owner(path, projects), path)
     return askers
 
 
@@ -149,17 +142,18 @@ def _reach(
     apart: list[str] = []
     inner: dict[str, list[str]] = {}
     if rule.tests:
-        projects = _Projects(view, _matching(as_tuple(preset.defaults.get("project_config", [])), view.files))
-        tested = {folder for path in subjects for folder in projects.owners(path)}
+        configs = _matching(as_tuple(preset.defaults.get("project_config", [])), view.files)
+        projects = {"", *map(paths.parent, configs)}
+        tested = {paths.owner(path, projects) for path in subjects}
         # Where only its contents tell a runner's test from another's, it is kept to the projects that have one.
         folders = tested if rule.content_pattern else folders | tested
         above = {place for folder in tested for place in (folder, *paths.ancestors(folder))}
-        others = {project for project in projects.folders - above if _inside(project, folders)}
+        others = {project for project in projects - above if _inside(project, folders)}
         apart = _topmost(
             {project for project in others if rule.content_pattern or not not_own.isdisjoint(project.split("/"))}
         )
         # The tests around a project may be what covers it, so a change there runs them too.
-        for project in sorted(project for project in projects.folders if not _inside(project, apart)):
+        for project in sorted(project for project in projects if not _inside(project, apart)):
             for around in sorted(tested.intersection(paths.ancestors(project))):
                 inner.setdefault(around or ".", []).append(project)
 

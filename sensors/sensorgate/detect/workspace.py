@@ -1,26 +1,24 @@
 """Looking over a workspace for the policy that suits it."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import clean
-from sensorgate.catalog import CATALOG, ECOSYSTEMS, programs
+from sensorgate.catalog import CATALOG, ECOSYSTEMS
 from sensorgate.detect import starter
-from sensorgate.detect.choose import detect
-from sensorgate.model.tree_state import EXECUTABLE, FILE, mode
+from sensorgate.detect.choose import Detected, detect
+from sensorgate.detect.floor import raised_to
+from sensorgate.detect.views import BaseView, WorkingView, find_program
 from sensorgate.policy import load
 from sensorgate.policy.types import POLICY_FILE, Policy
 from sensorgate.workspace.gate_files import BaseAndWorkingFiles
-from sensorgate.workspace.git import base_tree
-from sensorgate.workspace.git.base_tree import BaseTree
 from sensorgate.workspace.listing import Listing
 from sensorgate.workspace.workspace import locate
-
-_READ_BYTES = 256 * 1024
 
 
 class Written(Value, frozen=True, kw_only=True):
@@ -39,35 +37,31 @@ class CatalogEntry(Value, frozen=True):
     """Where that program is."""
 
 
-class _WorkspaceView:
-    def __init__(self, listing: Listing, base: BaseTree | None) -> None:
-        self._listing = listing
-        self._base = base
-        self.files: Collection[str] = listing.files.keys() | (base.files.keys() if base else ())
-        self.added: Collection[str] = listing.files.keys() - base.files.keys() if base else ()
-
-    def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
-        listing, differing = self._listing, []
-        for path in wanted:
-            entry = listing.files.get(path, "")
-            readable = mode(entry) in (FILE, EXECUTABLE) and path not in listing.unreadable
-            if readable:
-                with (listing.root / path).open("rb") as file:
-                    yield path, _text(file.read(_READ_BYTES))
-            if self._base and not (readable and self._base.files.get(path) == entry):
-                differing.append(path)
-        if self._base:
-            yield from ((path, _text(content[:_READ_BYTES])) for path, content in self._base.read(differing))
-
-    def has_tool(self, use: str, folder: str) -> bool:
-        return _find(CATALOG[use].tool, self._listing.root, [folder]) is not None
-
-
-def implied_policy(versions: BaseAndWorkingFiles) -> tuple[Policy, str]:
-    """What `init` would write, and the notice that says so."""
-    _, policy, gaps = _draft(versions.listing, versions.base)
+def implied_policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
+    """What `init` would write, with no less than it would have written at the base, and notices that say so."""
+    now = detect(WorkingView(versions.listing), CATALOG, ECOSYSTEMS)
+    before = _at_base(versions) or now
+    policy, notices = _parsed(now if now.chosen or not before.chosen else before), []
+    if before.chosen and before != now:
+        raised = raised_to(_parsed(before).sensors.values(), policy)
+        policy = raised.policy
+        if restored := ", ".join(raised.restored if now.chosen else policy.sensors):
+            notices.append(f"the change cannot drop or narrow the base's sensors, so these run too: {restored}")
     using = f"there is no {POLICY_FILE}, so this uses what `sensorgate init` would write: {', '.join(policy.sensors)}"
-    return policy, ". ".join([using, *gaps])
+    return policy, [". ".join([using, *starter.gaps(now)]), *notices]
+
+
+def added_policy(versions: BaseAndWorkingFiles, policy: Policy) -> tuple[Policy, list[str]]:
+    """A policy that the base lacks, with the sensors that the base's project asks for. A notice names any it lacked."""
+    before = _at_base(versions)
+    if before is None or not (asked := tuple(choice for choice in before.chosen if choice.asked)):
+        return policy, []
+    raised = raised_to(_parsed(replace(before, chosen=asked)).sensors.values(), policy)
+    notice = (
+        f"a {POLICY_FILE} that the change adds cannot drop or weaken what the base's project asks for, so these run "
+        f"as detected: {', '.join(raised.restored)}. To vouch for it alone, pass --config {POLICY_FILE}, or merge it"
+    )
+    return raised.policy, [notice] if raised.restored else []
 
 
 def init(path: Path) -> Written:
@@ -76,9 +70,8 @@ def init(path: Path) -> Written:
     file = root / POLICY_FILE
     if os.path.lexists(file):
         raise UsageError(f"{file} already exists; edit it, or delete it to start afresh")
-    listing = Listing(root, repository)
-    base = base_tree.find(listing, None, None, None)
-    text, policy, gaps = _draft(listing, base if isinstance(base, BaseTree) else None)
+    detected = detect(WorkingView(Listing(root, repository)), CATALOG, ECOSYSTEMS)
+    text, policy = starter.policy_text(detected), _parsed(detected)
     with file.open("x", encoding="utf-8") as stream:
         try:
             stream.write(text)
@@ -87,7 +80,7 @@ def init(path: Path) -> Written:
             # Part of a policy would read as a weaker one.
             file.unlink()
             raise
-    return Written(path=clean(str(file)), sensors=tuple(policy.sensors), notices=gaps)
+    return Written(path=clean(str(file)), sensors=tuple(policy.sensors), notices=tuple(starter.gaps(detected)))
 
 
 def catalog(path: Path) -> list[CatalogEntry]:
@@ -95,24 +88,18 @@ def catalog(path: Path) -> list[CatalogEntry]:
     root, repository = locate(path)
     projects = filter(paths.matcher(ECOSYSTEMS.project_files), Listing(root, repository).files if repository else ())
     folders = {"", *map(paths.parent, projects)}
-    return [
-        CatalogEntry(
-            name, builtin.summary, builtin.tool, (found := _find(builtin.tool, root, folders)) and clean(found)
-        )
-        for name, builtin in CATALOG.items()
-    ]
+    return [_entry(name, root, folders) for name in CATALOG]
 
 
-def _draft(listing: Listing, base: BaseTree | None) -> tuple[str, Policy, tuple[str, ...]]:
-    detected = detect(_WorkspaceView(listing, base), CATALOG, ECOSYSTEMS)
-    text = starter.policy_text(detected)
-    return text, load.parse(text.encode(), "the detected policy", CATALOG), tuple(starter.gaps(detected))
+def _entry(name: str, root: Path, folders: set[str]) -> CatalogEntry:
+    builtin = CATALOG[name]
+    found = find_program(builtin.tool, root, folders)
+    return CatalogEntry(name, builtin.summary, builtin.tool, found and clean(found))
 
 
-def _find(tool: str | None, root: Path, folders: Iterable[str]) -> str | None:
-    found = (programs.find(tool, root, folder, os.environ.get("PATH")) for folder in sorted(folders) if tool)
-    return next(filter(None, found), None)
+def _at_base(versions: BaseAndWorkingFiles) -> Detected | None:
+    return detect(BaseView(versions.listing, versions.base), CATALOG, ECOSYSTEMS) if versions.base else None
 
 
-def _text(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace")
+def _parsed(detected: Detected) -> Policy:
+    return load.parse(starter.policy_text(detected).encode(), "the detected policy", CATALOG)

@@ -72,8 +72,8 @@ def _policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
     if written is None or working is None:
         from sensorgate.detect.workspace import implied_policy
 
-        policy, notice = implied_policy(versions)
-        return policy, [*notices, notice]
+        policy, implied = implied_policy(versions)
+        return policy, [*notices, *implied]
     if before is not None:
         notices.append(f"the working tree's {POLICY_FILE} runs")
     elif not versions.at_base(POLICY_FILE):
@@ -81,6 +81,11 @@ def _policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
         notices.append(f"{lack}, so the working tree's policy runs")
     if _edited_manifests(versions, working):
         working = _with_trusted_manifests(written, POLICY_FILE, versions, notices)
+    if versions.base and before is None and POLICY_FILE not in versions.base.files:
+        from sensorgate.detect.workspace import added_policy
+
+        working, restored = added_policy(versions, working)
+        notices += restored
     return working, notices
 
 

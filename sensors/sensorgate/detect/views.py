@@ -1,0 +1,60 @@
+"""The two trees that detection looks at: the working tree, and the base."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from sensorgate.catalog import CATALOG, programs
+from sensorgate.model.tree_state import EXECUTABLE, FILE, mode
+from sensorgate.workspace.git.base_tree import BaseTree
+from sensorgate.workspace.listing import Listing
+
+_READ_BYTES = 256 * 1024
+
+
+class WorkingView:
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self.files: Collection[str] = listing.files.keys()
+        self.files_now: Collection[str] = listing.files.keys()
+
+    def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
+        listing = self._listing
+        for path in wanted:
+            if mode(listing.files.get(path, "")) in (FILE, EXECUTABLE) and path not in listing.unreadable:
+                with (listing.root / path).open("rb") as file:
+                    yield path, _text(file.read(_READ_BYTES))
+
+    def has_program(self, program: str | None, folder: str) -> bool:
+        return find_program(program, self._listing.root, [folder]) is not None
+
+    def has_tool(self, use: str, folder: str) -> bool:
+        return self.has_program(CATALOG[use].tool, folder)
+
+
+class BaseView(WorkingView):
+    """The base's files. Programs are still those of this machine."""
+
+    def __init__(self, listing: Listing, base: BaseTree) -> None:
+        super().__init__(listing)
+        self._base = base
+        self.files = base.files.keys()
+
+    def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
+        listing, edited = self._listing, []
+        for path in wanted:
+            if self._base.files.get(path) in (None, listing.files.get(path)) and path not in listing.unreadable:
+                yield from super().texts([path])
+            else:
+                edited.append(path)
+        yield from ((path, _text(content[:_READ_BYTES])) for path, content in self._base.read(edited))
+
+
+def find_program(program: str | None, root: Path, folders: Iterable[str]) -> str | None:
+    """Where the first of the folders that can find the program finds it."""
+    found = (programs.find(program, root, folder, os.environ.get("PATH")) for folder in sorted(folders) if program)
+    return next(filter(None, found), None)
+
+
+def _text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
