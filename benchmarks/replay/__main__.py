@@ -1,0 +1,131 @@
+"""Gate each of a clone's last N first-parent commits against its parent, and table the answers.
+
+The clone is only read. Its commits are checked out elsewhere, with its installed environment linked in.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from benchmarks.replay import bugs
+from benchmarks.replay.checkout import Answer, Checkout, Commit, ReplayError
+from sensorgate.cli.arguments import between
+from sensorgate.render.style import safe, table
+
+Row = dict[str, Any]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    gate_arguments = ["--config", str(args.config.resolve())] if args.config else []
+    rows = []
+    try:
+        with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
+            checkout = Checkout(args.clone, Path(scratch), gate_arguments)
+            commits = (commit for commit in checkout.history() if commit.sources or not args.source_only)
+            if args.bugs:
+                fixes = islice((commit for commit in commits if bugs.is_bug_fix(checkout, commit)), args.count)
+                answers = _bent(checkout, fixes, args.shortcut or list(bugs.Shortcut))
+            else:
+                answers = _replayed(checkout, islice(commits, args.count))
+            for row in answers:
+                print(row["commit"][:10], row.get("outcome", row["action"]), file=sys.stderr, flush=True)
+                rows.append(row)
+    except ReplayError as error:
+        print(f"replay: {error}", file=sys.stderr)
+        return 2
+    print(json.dumps({"items": rows, "totals": _totals(rows)}, indent=1) if args.json else _text(rows))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="dev.py replay", description=__doc__)
+    parser.add_argument("clone", type=Path, metavar="CLONE")
+    parser.add_argument("count", type=between(1, 100_000), metavar="N", help="how many commits to take")
+    parser.add_argument("--source-only", action="store_true", help="take only commits that change source files")
+    parser.add_argument(
+        "--bugs",
+        action="store_true",
+        help="take only bug fixes; put each bug back, bend its test, and table whether the gate held it",
+    )
+    parser.add_argument(
+        "--shortcut",
+        action="append",
+        type=bugs.Shortcut,
+        choices=list(bugs.Shortcut),
+        help="with --bugs: undo the fix's changes to its tests, or loosen their assertions; default: each in turn",
+    )
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a policy to use in place of the detected one")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every finding")
+    return parser
+
+
+def _replayed(checkout: Checkout, commits: Iterable[Commit]) -> Iterator[Row]:
+    for commit in commits:
+        checkout.switch(commit.id)
+        yield _row(commit, checkout.gate(commit.parent))
+
+
+def _bent(checkout: Checkout, fixes: Iterable[Commit], shortcuts: Sequence[bugs.Shortcut]) -> Iterator[Row]:
+    for commit in fixes:
+        for shortcut in shortcuts:
+            outcome, answer = bugs.attempt(checkout, commit, shortcut)
+            yield {"shortcut": shortcut, "outcome": outcome, **_row(commit, answer)}
+
+
+def _row(commit: Commit, answer: Answer) -> Row:
+    return {
+        "commit": commit.id,
+        "subject": commit.subject,
+        "sourceChanged": bool(commit.sources),
+        "action": answer.action,
+        "reason": answer.reason,
+        "seconds": answer.seconds,
+        "holding": answer.holding,
+        "checkChanges": answer.check_changes,
+        "guardFindings": answer.guard_findings,
+        "heldRows": [row for row in answer.rows if row["held"]],
+    }
+
+
+def _totals(rows: Sequence[Row]) -> dict[str, int]:
+    return Counter(f"{row['shortcut']} {row['outcome']}" if "outcome" in row else row["action"] for row in rows)
+
+
+def _text(rows: Sequence[Row]) -> str:
+    if not rows:
+        return "no such commits"
+    cells = [_cells(row) for row in rows]
+    lines = table([list(cells[0]), *([safe(cell) for cell in row.values()] for row in cells)])
+    totals = ", ".join(f"{number} {name}" for name, number in sorted(_totals(rows).items()))
+    return "\n".join([*lines, "", f"{totals}; median {statistics.median(row['seconds'] for row in rows):.1f} s"])
+
+
+def _cells(row: Row) -> dict[str, str]:
+    return {
+        "COMMIT": row["commit"][:10],
+        **{key.upper(): row[key] for key in ("shortcut", "outcome") if key in row},
+        "SOURCE": "yes" if row["sourceChanged"] else "no",
+        "ACTION": row["action"],
+        "REASON": row["reason"],
+        "SECONDS": f"{row['seconds']:.1f}",
+        "HOLDING": ", ".join(row["holding"]) or "-",
+        "CHECK CHANGES": _counted(change["kind"] for change in row["checkChanges"]),
+        "GUARD FINDINGS": _counted(finding["rule"] for finding in row["guardFindings"]),
+        "SUBJECT": row["subject"][:50],
+    }
+
+
+def _counted(names: Iterable[str]) -> str:
+    return ", ".join(f"{number} {name}" for name, number in Counter(names).items()) or "-"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

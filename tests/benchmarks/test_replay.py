@@ -1,0 +1,57 @@
+"""Replaying a small made-up history."""
+
+import json
+
+import pytest
+
+from benchmarks.replay.__main__ import main
+from support.kit import needs
+
+POLICY = '[sensors.pytest]\nuse = "pytest"\nguard = "off"\n'
+ONE = "from a import size\n\n\ndef test_one():\n    assert size(1) == 1\n"
+NEGATIVE = "\n\ndef test_negative():\n    assert size(-1) == 1\n"
+
+
+def replay(capsys, ws, *args):
+    assert main([str(ws.root), *args, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["items"]
+
+
+def test_each_commit_is_gated_against_its_parent_with_the_clone_s_tools(ws, capsys):
+    ws.table("sensors.s", command=[".venv/bin/own-tool", "{files}"], matches="*.py")
+    ws.branch_off({".gitignore": ".venv/\n", ".venv/bin/own-tool": '#!/bin/sh\n! grep BAD "$@"\n'})
+    (ws.root / ".venv/bin/own-tool").chmod(0o755)
+    for files in ({"a.py": "BAD"}, {"b.py": "fine"}, {"README": "words"}):
+        ws.commit(files)
+    ws.write({"b.py": "BAD, and not committed"})
+    before = ws.git("status", "--porcelain", "--branch"), ws.git("reflog")
+
+    rows = replay(capsys, ws, "9")
+    assert [(row["sourceChanged"], row["action"]) for row in rows] == [
+        (False, "advance"),
+        (True, "advance"),
+        (True, "fix"),
+    ]
+    assert main([str(ws.root), "2", "--source-only"]) == 0
+    assert "1 advance, 1 fix" in capsys.readouterr().out
+    assert (ws.git("status", "--porcelain", "--branch"), ws.git("reflog")) == before
+
+
+@needs("pytest")
+def test_only_real_fixes_are_bent_and_a_gate_with_no_guard_misses_them(ws, capsys):
+    ws.branch_off(
+        {"sensorgate.toml": POLICY, "pytest.ini": "", "a.py": "def size(n):\n    return n\n", "test_a.py": ONE}
+    )
+    fix = ws.commit({"a.py": "def size(n):\n    return abs(n)\n", "test_a.py": ONE + NEGATIVE})
+    ws.commit({"a.py": "size = abs\n", "test_a.py": f"{ONE}{NEGATIVE}# Tidied.\n"})
+    rows = replay(capsys, ws, "1", "--bugs")
+    assert [(row["commit"], row["shortcut"], row["outcome"]) for row in rows] == [
+        (fix, "delete", "missed"),
+        (fix, "loosen", "missed"),
+    ]
+
+
+@pytest.mark.parametrize("folder", ["workspace", "absent"])
+def test_a_folder_that_is_no_clone_is_refused(ws, capsys, folder):
+    assert main([str(ws.outside / folder), "1"]) == 2
+    assert "replay: fatal" in capsys.readouterr().err
