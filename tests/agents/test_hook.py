@@ -101,3 +101,32 @@ def test_other_events_and_agents_that_the_gate_started_run_nothing(ws):
 def test_bad_usage_never_exits_with_the_code_that_means_back_to_work(ws, args, stdin):
     answer = ws.cli("hook", *args, stdin=stdin)
     assert (answer.code, answer.stdout, bool(answer.stderr)) == (1, "", True)
+
+
+def test_a_tool_that_rewrites_files_does_not_hide_another_sensors_findings(ws):
+    linter(ws)
+    ws.shell("echo >> b.py", name="rewriter")
+    ws.branch_off({"b.py": ""})
+    ws.write({"a.py": "BAD"})
+    answer = hook(ws, "Stop")
+    assert (answer.code, "a.py:1" in answer.stderr, "workspace-modified" in answer.stderr) == (2, True, True)
+    ws.write({"a.py": "fine"})
+    assert "workspace-modified" in shown(hook(ws, "Stop"))
+
+
+def test_the_agent_is_not_told_how_to_replace_the_policy(ws):
+    linter(ws)
+    start(ws, {"a.py": "BAD"})
+    ws.table("sensors.s", command="true")
+    answer = hook(ws, "Stop")
+    assert "--config" in ws.run().notices
+    assert (answer.code, "the base's version runs" in answer.stderr, "--config" in answer.stderr) == (2, True, False)
+
+
+def test_an_advance_shows_advisory_findings(ws):
+    ws.shell("echo worth a look; exit 1", severity="advisory")
+    ws.branch_off()
+    ws.write({"a.py": ""})
+    message = shown(hook(ws, "Stop"))
+    assert "advance" in message
+    assert "worth a look" in message

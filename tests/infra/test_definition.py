@@ -13,8 +13,9 @@ from lambdas import grant, plan
 from sensorgate.basics.serialization import to_json
 from sensorgate.model.gate import CLEAN, Action
 from sensorgate.model.round import Disclosure, Round, report
-from sensorgate.model.sensor_run import Counts, Detail, Evidence, SensorRun
-from sensorgate.model.verdict import Reason, Result
+from sensorgate.model.sensor_run import Counts, Detail, Evidence, SensorRun, UncheckedFile
+from sensorgate.model.unchecked import Unchecked, with_files
+from sensorgate.model.verdict import CheckChange, CheckChangeKind, Reason, Result
 from sensorgate.policy.types import Severity
 from sensorgate.remote.messages import MOST_CLAIMS, MOST_SENSORS, Submission, Summary
 from sensorgate.runner import sharding
@@ -142,7 +143,12 @@ def test_the_largest_output_is_small_and_keeps_what_holds():
     sensors = tuple(row.sensor_id for row in rows)
     round_ = Round(round_id="r", execution_id="e", stage="s", started_at="", deadline="", sensors=sensors, gate=CLEAN)
     waiver = Disclosure(kind="waived", actor="a", reason="é" * 1_000, timestamp="")
-    summary = Summary.of(replace(report(round_, rows), disclosures=(waiver,) * 500))
+    unchecked = with_files(Unchecked(), (UncheckedFile(f"{'é' * 300}{n}", "s", "é" * 300) for n in range(500)), ())
+    changed = CheckChange(kind=CheckChangeKind.REMOVED_FEATURE, sensor_id="s", file="f", test="t", message="é" * 300)
+    lists = {"disclosures": (waiver,) * 500, "unchecked": unchecked, "check_changes": (changed,) * 500}
+    summary = Summary.of(replace(report(round_, rows), **lists))
+    assert 0 < len(summary.unchecked.files) == 500 - summary.unchecked.files_omitted
+    assert 0 < len(summary.check_changes) == 500 - summary.check_changes_omitted
     # Lambda's runtime may write each character that is not ASCII as an escape.
     assert len(json.dumps(json.loads(to_json(summary)))) < PAYLOAD_BYTES * 0.75
     assert summary.sensor_runs[-1].held

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from sensorgate.agents import producer
+from sensorgate.agents.feedback import has_work
 from sensorgate.agents.producer import Produced
 from sensorgate.basics.text import abbreviated_list, head
 from sensorgate.execution.reviewer.context_file import write_producer_context
 from sensorgate.local.round import unopened
 from sensorgate.model import gate, ledger
-from sensorgate.model.gate import Action
 from sensorgate.model.round import Report, Round, report, stage_history
 from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request
@@ -60,7 +60,7 @@ def drive(
         if unknown:
             notices.append(f"the producer claimed findings that this stage does not have: {abbreviated_list(unknown)}")
         last = play(replace(options, addressed=known))
-        if last.gate is None or not (last.gate.action is Action.FIX or last.gate == gate.CONFIRMATION_OWED):
+        if not (has_work(last) or last.gate == gate.CONFIRMATION_OWED):
             break
         if stage.max_rounds is None and played >= gate.UNCAPPED_ROUNDS:
             notices.append(f"drive stopped after {played} rounds, its limit for a stage with no max_rounds")

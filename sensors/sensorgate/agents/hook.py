@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sensorgate.agents.claims import claimed
 from sensorgate.agents.drive import Play, known_claims, pin_at_start, stage_key
+from sensorgate.agents.feedback import for_agent, has_work, may_send_back
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import NAME_PATTERN
 from sensorgate.basics.serialization import Value, digest
@@ -96,11 +97,11 @@ def _settled(store: Store, options: Options) -> bool:
 
 def _stop(store: Store, event: AgentEvent, options: Options, play: Play) -> HookAnswer:
     claims, _ = known_claims(store, options, claimed(event.last_assistant_message or event.prompt_response or ""))
-    report = play(replace(options, addressed=claims))
-    if report.gate is None or report.gate.action is not Action.FIX:
+    report = for_agent(play(replace(options, addressed=claims)))
+    if not has_work(report):
         return HookAnswer(report)
     rounds = store.rounds(RoundKey.of(report))[::-1]
-    in_a_row = len(list(takewhile(lambda round_: _action(round_) is Action.FIX, rounds)))
+    in_a_row = len(list(takewhile(lambda round_: may_send_back(round_.gate), rounds)))
     if rounds[0].rules.max_rounds is None and in_a_row and in_a_row % UNCAPPED_ROUNDS == 0:
         return HookAnswer(report, notices=(f"findings remain after {in_a_row} rounds, so the agent may stop",))
     return HookAnswer(report, back_to_work=True)

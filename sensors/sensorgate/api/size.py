@@ -45,7 +45,8 @@ def fitted_report(report: Report) -> Report:
         excess -= weight(row) - weight(lightened[row.sensor_id])
     notice = f"this answer leaves out the lists of {count(len(lightened), 'sensor run')}: see /v1/sensor-runs/{{id}}"
     rows = tuple(lightened.get(row.sensor_id, row) for row in report.sensor_runs)
-    return replace(report, sensor_runs=rows, notices=(*report.notices, notice))
+    check_changes = tuple(change for row in rows for change in row.detail.check_changes)
+    return replace(report, sensor_runs=rows, check_changes=check_changes, notices=(*report.notices, notice))
 
 
 def fitted_finding(finding: LedgerFinding) -> LedgerFinding:
@@ -72,5 +73,9 @@ def _without_lists(row: SensorRun) -> SensorRun:
         harness_failures_omitted=detail.harness_failures_omitted + len(detail.harness_failures),
         skipped=(),
         skipped_omitted=detail.skipped_omitted + len(detail.skipped),
+        flaky=(),
+        flaky_omitted=detail.flaky_omitted + len(detail.flaky),
+        check_changes=(),
+        check_changes_omitted=detail.check_changes_omitted + len(detail.check_changes),
     )
     return replace(row, detail=bare)

@@ -11,7 +11,8 @@ from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.tree_state import TreeState
-from sensorgate.model.verdict import Result
+from sensorgate.model.unchecked import Unchecked
+from sensorgate.model.verdict import CheckChange, Result
 
 
 class Changes(Value, frozen=True):
@@ -55,12 +56,15 @@ class Round(Value, frozen=True, kw_only=True):
     journal_length: int = 0
     """How much of the journal was there at the start. Later decisions wait for the next round."""
     notices: tuple[str, ...] = ()
+    unchecked: Unchecked = Unchecked()
+    """At first the files that no sensor was planned for. Closing the round adds those that sensors left."""
     gate: Gate | None = None
     """None while the round is pending. The fields below are set with it."""
     result: Result | None = None
     finished_at: str | None = None
     sequence: int = 0
     gating: int = 0
+    only_weakened: bool = False
 
     @property
     def key(self) -> RoundKey:
@@ -104,6 +108,8 @@ class Report(Value, frozen=True, kw_only=True):
     notices: tuple[str, ...]
     disclosures: tuple[Disclosure, ...]
     sensor_runs: tuple[SensorRun, ...]
+    unchecked: Unchecked = Unchecked()
+    check_changes: tuple[CheckChange, ...] = ()
 
     @property
     def exit_code(self) -> int:
@@ -127,6 +133,8 @@ def report(round_: Round, rows: Iterable[SensorRun] = (), journal: Sequence[Jour
         notices=(*round_.notices, *of_rows),
         disclosures=tuple(disclosed(journal[: round_.journal_length])),
         sensor_runs=ordered,
+        unchecked=round_.unchecked,
+        check_changes=tuple(change for row in ordered for change in row.detail.check_changes),
     )
 
 
@@ -136,7 +144,11 @@ def stage_history(round_: Round, rounds: Iterable[Round], journal: Sequence[Jour
     return StageHistory(
         rules=round_.rules,
         tree_digest=round_.tree_digest,
-        past=tuple(PastRound(other.gate, other.tree_digest, other.gating) for other in decided if other.gate),
+        past=tuple(
+            PastRound(other.gate, other.tree_digest, other.gating, other.only_weakened)
+            for other in decided
+            if other.gate
+        ),
         authorizations=sum(entry.authorization is not None for entry in journal[: round_.journal_length]),
     )
 

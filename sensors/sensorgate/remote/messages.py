@@ -25,6 +25,7 @@ MOST_SENSORS = 250
 MOST_CLAIMS = 1_000
 # Together, well under the 256 KiB that a state may pass on, with room for a parent machine's own data.
 _ROW_BYTES, _NOTICE_BYTES, _DISCLOSURE_BYTES = 100_000, 12_000, 12_000
+_UNCHECKED_BYTES, _CHECK_CHANGE_BYTES = 4_000, 4_000
 
 _Name = Annotated[str, Meta(pattern=rf"\A{NAME_PATTERN}\Z")]
 _FindingId = Annotated[str, Meta(max_length=64)]
@@ -102,6 +103,7 @@ class Summary(Report, frozen=True, kw_only=True):
     sensor_runs_omitted: int
     notices_omitted: int
     disclosures_omitted: int
+    check_changes_omitted: int
 
     @classmethod
     def of(cls, report: Report) -> "Summary":
@@ -109,16 +111,22 @@ class Summary(Report, frozen=True, kw_only=True):
         disclosures = size_limits.take(report.disclosures, _DISCLOSURE_BYTES)
         rows = [row.summary() for row in report.sensor_runs]
         kept = set(size_limits.take(sorted(rows, key=lambda row: not row.held), _ROW_BYTES))
+        files = size_limits.take(report.unchecked.files, _UNCHECKED_BYTES)
+        check_changes = size_limits.take(report.check_changes, _CHECK_CHANGE_BYTES)
+        trimmed_by_rows = sum(row.detail.check_changes_omitted for row in report.sensor_runs)
         shortened: dict[str, Any] = {
             "notices": notices,
             "disclosures": disclosures,
             "sensor_runs": tuple(r for r in rows if r in kept),
+            "unchecked": replace(report.unchecked, files=files, files_omitted=report.unchecked.count - len(files)),
+            "check_changes": check_changes,
         }
         return cls(
             **(asdict(report) | shortened),
             sensor_runs_omitted=len(rows) - len(kept),
             notices_omitted=len(report.notices) - len(notices),
             disclosures_omitted=len(report.disclosures) - len(disclosures),
+            check_changes_omitted=len(report.check_changes) - len(check_changes) + trimmed_by_rows,
         )
 
 

@@ -16,6 +16,7 @@ from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, S
 from sensorgate.results import fingerprint, size_limits
 from sensorgate.results.detail import Answered, detail
 from sensorgate.results.resolved import cleared_by
+from sensorgate.results.unchecked import not_inspected
 
 # With the detail's 200,000, these keep a row far below DynamoDB's 400 KB.
 _COMMAND_BYTES = 16_000
@@ -60,6 +61,8 @@ def build_row(
         cached=bool(plan.jobs) and not plan.to_run,
         timestamp=now,
         duration_ms=max((outcome.duration_ms for outcome in outcomes), default=0),
+        blamed=any(verdict.blamed for verdict in verdicts),
+        flaky_tests=len(full.flaky),
         evidence=_evidence(round_, answered, outcomes),
         detail=size_limits.fit(full),
         review=_review(plan, answered),
@@ -70,7 +73,11 @@ def build_row(
     else:
         cleared = cleared_by(round_, plan, answered, known.beyond_change, _missing(earlier, findings))
     return row, FullDetail(
-        detail=full, cleared=cleared, sustained=review.sustained if review else (), sketches=sketches
+        detail=full,
+        cleared=cleared,
+        sustained=review.sustained if review else (),
+        sketches=sketches,
+        unchecked=not_inspected(plan, answered),
     )
 
 

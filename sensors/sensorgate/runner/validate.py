@@ -63,7 +63,12 @@ def _check(outcome: ShardResult, shard: SensorPlan) -> None:
     own = {job.index for own in shard.jobs for job in (own, *(own.at_base or ()))}
     _require(own.issuperset(outcome.checks), "it has another shard's jobs")
     _require(0 <= outcome.duration_ms < _LARGEST_NUMBER, "its duration is out of range")
+    lines = (line for ranges in outcome.changed_lines.values() for first_and_last in ranges for line in first_and_last)
+    _require(all(0 <= line < _LARGEST_NUMBER for line in lines), "a changed line is out of range")
     for check in outcome.checks.values():
+        _require(
+            all(one.sensor_id == shard.sensor.id for one in check.verdict.check_changes), "it names another sensor"
+        )
         _check_job(check, shard.sensor.reviews)
     if outcome.lost:
         bare = outcome.lost.reason and undecided(outcome.lost.reason, clean(outcome.lost.cause))
@@ -77,7 +82,8 @@ def _check_job(check: JobResult, reviews: bool) -> None:
     tests = (verdict.tests.executed, verdict.tests.failed, verdict.tests.skipped) if verdict.tests else ()
     places = (number or 0 for finding in verdict.findings for number in (finding.line, finding.column))
     checksums = (number for group in (*check.sketches.values(), *check.anchors) for number in group)
-    numbers = (*check.exit_codes, *tests, verdict.preexisting, *places, *checksums)
+    covered = (verdict.coverage.changed_lines, verdict.coverage.covered_lines) if verdict.coverage else ()
+    numbers = (*check.exit_codes, check.duration_ms, *tests, *covered, verdict.preexisting, *places, *checksums)
     _require(all(abs(number) < _LARGEST_NUMBER for number in numbers), "a number is out of range")
     # Only the names of skipped files may hold bytes that are not UTF-8. In anything else, this raises.
     to_json(replace(check, verdict=replace(verdict, skipped={})))
@@ -86,6 +92,8 @@ def _check_job(check: JobResult, reviews: bool) -> None:
 def _coherent(verdict: Verdict, reviews: bool) -> bool:
     if verdict.reason:
         return verdict.result is undecided(verdict.reason).result
+    if verdict.blamed:
+        return False
     if verdict.result is Result.PASS:
         return verdict.review is not None if reviews else not verdict.findings
     return verdict.result is Result.FAIL and bool(verdict.findings)

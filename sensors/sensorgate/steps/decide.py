@@ -10,6 +10,7 @@ from sensorgate.model import gate, ledger
 from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, StageLedger
 from sensorgate.model.round import Report, Round, report, stage_history
 from sensorgate.model.sensor_run import FullDetail, SensorRun
+from sensorgate.model.unchecked import left_by, with_files
 from sensorgate.model.verdict import combine
 from sensorgate.policy.types import Severity
 from sensorgate.steps import query
@@ -77,13 +78,17 @@ def _close(
     # Rounds that closed while this one ran saw things that this one's sensors were never told about.
     meanwhile = {finding_id for other in since for finding_id in other.sighted}
     known = at_start.after(since)
-    entry = _entry(store, round_, rows, known, meanwhile, now)
+    full_details = [(row, query.full_detail(store, row)) for row in rows]
+    unchecked = with_files(round_.unchecked, left_by(full_details), round_.rules.require_checked)
+    entry = _entry(round_, full_details, known, meanwhile, now)
     reviewers = {row.sensor_id for row in rows if row.review and row.severity is Severity.BLOCKING}
     findings = known.after([entry]).findings.values() if reviewers else ()
     blockers = [finding for finding in findings if finding.sensor_id in reviewers and finding.outstanding]
     unanswered = sorted(meanwhile.intersection(finding.id for finding in blockers) - entry.sighted)
     recurring = [finding.id for finding in blockers if finding.reopen_count >= 2]
-    totals = gate.round_totals(rows, reopened_twice=bool(recurring), overtaken=bool(unanswered))
+    totals = gate.round_totals(
+        rows, reopened_twice=bool(recurring), overtaken=bool(unanswered), unchecked_required=bool(unchecked.required)
+    )
     remarks = {"reopened twice or more": recurring, "raised by a concurrent round, unseen by this review": unanswered}
     closed = replace(
         round_,
@@ -92,6 +97,8 @@ def _close(
         finished_at=now,
         sequence=entry.sequence,
         gating=totals.gating,
+        only_weakened=totals.only_weakened,
+        unchecked=unchecked,
         notices=(
             *round_.notices,
             *_modified(rows),
@@ -102,10 +109,10 @@ def _close(
 
 
 def _entry(
-    store: Store, round_: Round, rows: Sequence[SensorRun], known: StageLedger, keep: set[str], now: str
+    round_: Round, full_details: Sequence[tuple[SensorRun, FullDetail]], known: StageLedger, keep: set[str], now: str
 ) -> JournalEntry:
     """`keep` names findings that this round may not close."""
-    full_details = [(row, query.full_detail(store, row)) for row in rows]
+    rows = [row for row, _ in full_details]
     seen = [change for row, full_detail in full_details for change in _sightings(row, full_detail)]
     cleared = [
         finding_id for _, full_detail in full_details for finding_id in full_detail.cleared if finding_id not in keep

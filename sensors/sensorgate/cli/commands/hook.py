@@ -57,6 +57,13 @@ def execute(args: Namespace) -> int:
 
 def _summary(report: Report) -> str:
     gate = report.gate
-    if gate and gate.action is Action.ADVANCE and not (report.notices or report.disclosures):
+    remarks = (
+        report.notices,
+        report.disclosures,
+        report.unchecked.count,
+        report.check_changes,
+        *(row.detail.counts.findings or row.flaky_tests for row in report.sensor_runs),
+    )
+    if gate and gate.action is Action.ADVANCE and not any(remarks):
         return f"{gate.action} ({gate.reason}): {wording.next_step(report)}"
     return text.render(report).rstrip()
