@@ -133,9 +133,9 @@ def _run(
         with best_effort(_logger, "record what the sensors left", EngineError, OSError):
             prepared.workspace.changes_since(prepared.tree.state)
         raise
-    changes_since = prepared.workspace.changes_since(prepared.tree.state)
-    outcomes = [replace(outcome, modified=changes_since.modified) for outcome in outcomes]
-    return outcomes, (*changes_since.notices, *files.rescue())
+    changes = prepared.workspace.changes_since(prepared.tree.state)
+    outcomes = [replace(outcome, modified=changes.modified, rewritten=bool(changes.rewritten)) for outcome in outcomes]
+    return outcomes, (*changes.notices, *files.rescue())
 
 
 def _failed(store: LocalStore, opened: Round, cause: str) -> Report:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import pack, unpack
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.scratch import Scratch
 from sensorgate.model.jobs import ShardResult
@@ -31,7 +32,10 @@ def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callab
 
     after = checkout.changes_since()
     notices = (*answer.outcome.notices, *after.notices)
-    answer = replace(answer, outcome=replace(answer.outcome, modified=after.modified, notices=notices))
+    answer = replace(
+        answer,
+        outcome=replace(answer.outcome, modified=after.modified, rewritten=bool(after.rewritten), notices=notices),
+    )
     transfer.upload(ticket.answer_url, _written(_fitted(answer, ticket.largest_answer), scratch, folder))
     return answer.outcome
 
@@ -52,7 +56,7 @@ def _check_out(ticket: Ticket, folder: Path) -> Checkout:
         if not transfer.download(url, downloads / digest):
             raise SnapshotError(f"part of the snapshot is missing: {digest}")
     first, *archives = (downloads / digest for digest in ticket.snapshot_urls)
-    checkout = Checkout(read_manifest(first.read_bytes(), first.name), folder, archives)
+    checkout = Checkout(read_manifest(first.read_bytes(), first.name), folder, archives, ECOSYSTEMS.relocate)
     shutil.rmtree(downloads)
     return checkout
 

@@ -60,9 +60,7 @@ class LocalStore:
             db.execute("UPDATE rounds SET pending = 0, body = ? WHERE round_id = ?", (body, closed.round_id))
             return True
 
-    def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
-        if isinstance(key, str):
-            key = ExecutionKey(None, key).narrowed(stage)
+    def rounds(self, key: ExecutionKey) -> list[Round]:
         query = "SELECT body FROM rounds WHERE execution_id = ? AND stage = coalesce(?, stage) ORDER BY stage, number"
         return self._all(Round, query, key.stored_id, key.stage if isinstance(key, RoundKey) else None)
 

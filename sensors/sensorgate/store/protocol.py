@@ -25,7 +25,7 @@ class Store(Protocol):
         False if the round is no longer pending, or the entry's sequence number is taken.
         """
 
-    def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
+    def rounds(self, key: ExecutionKey) -> list[Round]:
         """Those of one stage, given a `RoundKey`. By stage, then by number, with every write so far."""
 
     def executions(self, limit: int, cursor: str | None) -> Page[Execution]: ...

@@ -54,9 +54,7 @@ class AwsStore:
             appended = [(journal.prepare(self._table, entry), vacant())] if entry else []
             return self._table.commit((self._round_item(closed), Item.pending == closed.round_id), *appended)
 
-    def rounds(self, key: ExecutionKey | str, stage: str | None = None) -> list[Round]:
-        if isinstance(key, str):
-            key = ExecutionKey(None, key).narrowed(stage)
+    def rounds(self, key: ExecutionKey) -> list[Round]:
         with self._using_table():
             return [from_json(item.body, Round) for item in self._table.under(_partition(key), _rounds_prefix(key))]
 
