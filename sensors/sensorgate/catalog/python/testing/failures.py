@@ -1,9 +1,10 @@
-"""Reading pytest's account of a failure: where it was, what it was, and whether it only wanted a package."""
+"""Reading a test runner's account of a failure: where it was, what it was, and whether it only wanted a package."""
 
 import re
 from typing import TYPE_CHECKING
 
-from sensorgate.basics import paths
+from sensorgate.basics import text
+from sensorgate.catalog.python.testing.events import Result
 from sensorgate.model.verdict import Finding
 from sensorgate.parsers import junit
 
@@ -37,23 +38,19 @@ _PLUGIN_FIXTURES = {
 }
 
 
-def is_collection(case: junit.Case) -> bool:
-    return case.message == "collection failure"
-
-
-def finding(context: "JobContext", case: junit.Case) -> Finding:
-    """The rule is the id by which pytest can be asked for the test."""
-    file = _from_rootdir(context, case.file)
-    if is_collection(case):
-        return crash(context, case.text, case.file or case.name, file)
-    # The report counts lines from 0, and gives the test's first line instead of the one that failed.
-    line = next((line for path, line in reversed(_places(context, case.text)) if path == file), (case.line or 0) + 1)
-    unknown_fixture = _NO_FIXTURE.search(case.text)
+def finding(context: "JobContext", failure: Result) -> Finding:
+    defined_in = context.locate(failure.defined_in)
+    file = defined_in if defined_in in context.tree.state.files else None
+    traceback = text.plain(failure.traceback)
+    if failure.is_collection:
+        return crash(context, traceback, failure.rule or "collection", file)
+    line = next((line for path, line in reversed(_places(context, traceback)) if path == file), failure.line)
+    unknown_fixture = _NO_FIXTURE.search(traceback)
     return Finding(
         file=file and str(context.tree.root / file),
         line=line,
-        rule=_node_id(case),
-        message=unknown_fixture[1] if unknown_fixture else junit.finding(case).message,
+        rule=text.clean(failure.rule),
+        message=unknown_fixture[1] if unknown_fixture else junit.stable(text.plain(failure.message)) or "failed",
     )
 
 
@@ -80,17 +77,3 @@ def wanted_plugin(message: str) -> str | None:
 def _places(context: "JobContext", traceback: str) -> list[tuple[str, int]]:
     named = ((context.locate(a or b), int(m or n)) for a, m, b, n in _PLACE.findall(traceback))
     return [(path, line) for path, line in named if path in context.tree.state.files]
-
-
-def _from_rootdir(context: "JobContext", file: str | None) -> str | None:
-    """pytest's rootdir is above the project when that is where its config is."""
-    folders = paths.self_and_ancestors(context.job.folder) if file else ()
-    guesses = (context.locate(f"{context.tree.root / folder}/{file}") for folder in folders)
-    return next((guess for guess in guesses if guess in context.tree.state.files), None)
-
-
-def _node_id(case: junit.Case) -> str:
-    module = (case.file or "").removesuffix(".py").replace("/", ".")
-    if not (case.file and f"{case.classname}.".startswith(f"{module}.")):
-        return case.id
-    return "::".join(filter(None, (case.file, *case.classname.removeprefix(module).split("."), case.name)))

@@ -1,4 +1,4 @@
-"""pytest, once for each affected project, judged by its JUnit report."""
+"""pytest, once for each affected project, judged by what a small plugin reports."""
 
 from typing import TYPE_CHECKING
 
@@ -6,21 +6,19 @@ from sensorgate.basics import paths
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.python.common import (
     LOCK_FILES,
-    NO_BYTECODE,
     PROJECT_FILES,
     TEST_FILES,
     extend_search_path,
     import_root,
-    is_absent,
 )
-from sensorgate.catalog.python.pytest import bytecode
+from sensorgate.catalog.python.testing import runner
 from sensorgate.catalog.support.projects import if_tested, needed
 from sensorgate.model import scope
-from sensorgate.model.verdict import Reason, Verdict, undecided
+from sensorgate.model.verdict import Verdict
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
-    from sensorgate.catalog.context import Finished, JobContext
+    from sensorgate.catalog.context import JobContext
 
 _CONFIGS = ("{,.}pytest.{ini,toml}",)
 
@@ -30,34 +28,22 @@ def check(context: "JobContext") -> Verdict:
 
 
 def _check(context: "JobContext") -> Verdict:
-    from sensorgate.catalog.python.pytest.verdict import judge
+    from sensorgate.catalog.python.injection import PACKAGE
+    from sensorgate.catalog.python.testing.run import run_tests
 
-    done = _run(context)
-    return undecided(Reason.TOOL_UNAVAILABLE) if is_absent("pytest", done) else judge(context, done)
-
-
-def _run(context: "JobContext") -> "Finished":
     extend_search_path(context, "PYTHONPATH", _import_roots(context))
-    env = {
-        **NO_BYTECODE,
-        "COVERAGE_FILE": str(context.temp / "coverage"),
-        "HYPOTHESIS_STORAGE_DIRECTORY": str(context.temp / "hypothesis"),
-    }
-    if bytecode.any_stale(context.tree.root, context.tree.state.files):
-        env["PYTHONPYCACHEPREFIX"] = str(context.temp / "bytecode")
     others = scope.project_folders(context.sensor, context.tree.state) - {context.job.folder}
     nested = sorted(paths.relative(f, context.job.folder) for f in others if paths.within(f, context.job.folder))
     # These come last so that they outrank the policy's and the project's own.
     flags = (
-        "--junitxml={report}",
-        "--override-ini=junit_family=xunit1",
+        *("-p", f"{PACKAGE}.pytest_plugin"),
         f"--override-ini=cache_dir={context.temp / 'cache'}",
         "--continue-on-collection-errors",
         *(f"--ignore={command.as_argument(folder)}" for folder in nested),
         # What `testpaths` names is collected even from an ignored folder.
         *(f"--deselect={folder}/" for folder in nested),
     )
-    return context.run([*context.sensor.command, *flags], env=env)
+    return run_tests(context, "pytest", [*context.sensor.command, *flags], TEST_FILES)
 
 
 def _import_roots(context: "JobContext") -> list[str]:
@@ -75,6 +61,7 @@ BUILTIN = Builtin(
     summary="Run each affected Python project's tests with pytest",
     defaults={"command": ["pytest"], "matches": "*.py", "project_config": PROJECT_FILES},
     kind=Kind.TEST_RUNNER,
+    runner=runner(TEST_FILES),
     config_files=_CONFIGS,
     config_sections={"pyproject.toml": ("tool.pytest",), "setup.cfg": ("tool:pytest",), "tox.ini": ("pytest",)},
     other_inputs=("conftest.py", *LOCK_FILES),

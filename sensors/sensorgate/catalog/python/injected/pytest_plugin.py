@@ -1,0 +1,164 @@
+"""The plugin that pytest loads with `-p`. It reports each result, and runs only the tests that the gate chose."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import channel, measure, pytest_planted
+from .channel import REQUEST, SELECTION
+
+channel.start()
+measure.start()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+    options = early_config.known_args_namespace
+    if getattr(options, "cov_source", None) and not options.no_cov:
+        measure.leave_to_the_project(options.cov_config)
+    yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    config.pluginmanager.register(Reporter(config))
+    if getattr(config.option, "xmlpath", None):
+        config.option.xmlpath = os.path.join(channel.FOLDER, "junit.xml")
+    if SELECTION is not None:
+        config.option.maxfail = 0
+        config.pluginmanager.register(Selector(config))
+
+
+def identify(config: Any, node_id: str) -> tuple[str, str]:
+    """A test's absolute file, and its name within that file."""
+    file, _, name = node_id.partition("::")
+    return os.path.normpath(os.path.join(str(config.rootdir), file)), channel.portable(name)
+
+
+class Selector:
+    """Narrows the project's own collection. Naming the files as arguments would override what the project ignores."""
+
+    def __init__(self, config: Any) -> None:
+        self._config = config
+
+    if int(pytest.__version__.partition(".")[0]) >= 7:
+
+        def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+            return self._ignores(str(collection_path))
+
+    else:
+
+        def pytest_ignore_collect(self, path: Any) -> bool | None:  # type: ignore[misc]
+            return self._ignores(str(path))
+
+    def _ignores(self, place: str) -> bool | None:
+        assert SELECTION is not None
+        # Before pytest 8, a package is collected through its __init__.py.
+        needed = SELECTION.leads_to_a_test(place) or os.path.basename(place) == "__init__.py"
+        return None if needed else True
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        assert SELECTION is not None
+        items[:] = [item for item in items if SELECTION.includes(*identify(self._config, item.nodeid))]
+
+
+class Reporter:
+    def __init__(self, config: Any) -> None:
+        self._config = config
+        self._stopped = ""
+
+    def pytest_sessionstart(self) -> None:
+        cov = self._config.pluginmanager.get_plugin("_cov")
+        if cov is None:
+            return
+        # pytest-cov's other reports are files in the tree.
+        reports = cov.options.cov_report
+        for kind in [kind for kind in reports if not kind.startswith("term")]:
+            del reports[kind]
+        if SELECTION is not None:
+            cov.options.cov_fail_under = 0
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self._report(report, "collect")
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        channel.emit("collected", count=len({item.nodeid for item in session.items}))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        if not self._config.pluginmanager.has_plugin("dsession"):
+            channel.emit("running", test=nodeid, process=os.getpid())
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
+        # Each worker of xdist speaks for itself. The controller adds only the test that killed one.
+        relayed = hasattr(report, "node") and report.when in ("setup", "call", "teardown")
+        is_subtest = hasattr(report, "context")
+        uneventful = report.outcome != "failed" if is_subtest else report.passed and report.when != "call"
+        if not (relayed or uneventful):
+            self._report(report, report.when)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if REQUEST["planted_test"] and session.items and not (outcome.excinfo or self._config.option.collectonly):
+            channel.emit("planted", seen=pytest_planted.is_reported(session, REQUEST["planted_test"]))
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        self._stopped = excinfo.exconly()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> Generator[None, Any, None]:
+        yield
+        measure.save()
+        channel.report_imports()
+        if not hasattr(self._config, "workerinput"):
+            stopped = self._stopped or session.shouldfail or session.shouldstop or ""
+            channel.emit("finished", stopped=str(stopped), missed_floor=self._missed_floor())
+
+    def _missed_floor(self) -> str:
+        cov = self._config.pluginmanager.get_plugin("_cov")
+        if cov is None or cov.cov_total is None or not cov.options.cov_fail_under:
+            return ""
+        from coverage.results import should_fail_under
+
+        total, floor = cov.cov_total, cov.options.cov_fail_under
+        missed = should_fail_under(total, floor, getattr(cov.options, "cov_precision", None) or 0)
+        return f"total coverage is {total:.2f}%, below the project's floor of {floor:g}%" if missed else ""
+
+    def _report(self, report: Any, phase: str) -> None:
+        file, name = identify(self._config, report.nodeid)
+        result = {"file": file, "name": name, "phase": phase, "outcome": report.outcome}
+        if report.outcome != "failed":
+            channel.emit("result", **result)
+            return
+        defined_in, line, _ = report.location or (report.fspath, None, "")
+        crash = getattr(report.longrepr, "reprcrash", None)
+        message = str(report.longrepr) if crash is None else crash.message
+        if phase in ("setup", "teardown"):
+            message = f'failed on {phase} with "{message}"'
+        channel.emit(
+            "result",
+            **result,
+            rule=report.nodeid if phase == "collect" else _rule(report.nodeid, defined_in),
+            defined_in=identify(self._config, defined_in)[0],
+            line=(line or 0) + 1,
+            message=channel.shortened(message),
+            traceback=channel.shortened(str(report.longrepr)),
+        )
+
+
+def _rule(node_id: str, defined_in: str) -> str:
+    """The node id. Stored findings name a test that is inherited from another file by its dotted class instead."""
+    address, bracket, parameters = node_id.partition("[")
+    file, *names = address.split("::")
+    if file == defined_in or not names:
+        return node_id
+    module = file[: -len(".py")] if file.endswith(".py") else file
+    return ".".join([module.replace("/", "."), *names[:-1]]) + f"::{names[-1]}{bracket}{parameters}"

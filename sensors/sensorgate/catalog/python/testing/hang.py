@@ -1,0 +1,62 @@
+"""Where a test run stood when its time ran out."""
+
+import os
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.python.testing.events import Report
+
+_FRAME = re.compile(r'^ +File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
+_FRAMES_SHOWN = 8
+_LONGEST_LEAD_SECONDS = 1.0
+
+
+@contextmanager
+def stacks_before_timeout(folder: Path, timeout: float) -> Iterator[None]:
+    """Have each process of the run write its stack to its file, just before it would be killed."""
+    timer = threading.Timer(timeout - min(_LONGEST_LEAD_SECONDS, timeout / 10), _ask_for_stacks, [folder])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def describe(context: JobContext, folder: Path, report: Report) -> str:
+    places = []
+    for process, file in _stack_files(folder):
+        frames = _frames(context, file.read_text(errors="replace"))
+        test = report.running.get(process)
+        if report.finished:
+            places.append(" ".join(("after its last test, since the process did not exit", *frames)))
+        elif frames:
+            places.append(f"{f'in {test}' if test else 'while loading the tests'}, at {', called from '.join(frames)}")
+    places = places or [f"in {test}" for test in report.running.values()]
+    return f"timed out after {context.sensor.timeout:g} s {'; '.join(dict.fromkeys(places))}".strip()
+
+
+def _ask_for_stacks(folder: Path) -> None:
+    for process, _ in _stack_files(folder):
+        # A process ignores this signal unless it has asked for it.
+        with suppress(OSError):
+            os.kill(process, signal.SIGURG)
+
+
+def _stack_files(folder: Path) -> list[tuple[int, Path]]:
+    return sorted((int(file.suffix[1:]), file) for file in folder.glob("stack.[1-9]*"))
+
+
+def _frames(context: JobContext, dump: str) -> list[str]:
+    """The frames in the workspace's own files, innermost first. The main thread is dumped last."""
+    for thread in reversed(dump.split("\n\n")):
+        located = ((context.locate(file), line, function) for file, line, function in _FRAME.findall(thread))
+        own = [f"{path}:{line} ({function})" for path, line, function in located if path in context.tree.state.files]
+        if own:
+            return own[:_FRAMES_SHOWN]
+    return []

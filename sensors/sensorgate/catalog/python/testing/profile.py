@@ -1,0 +1,34 @@
+"""The coverage profile of a run, for the engine to compare with the changed lines."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.python import injection
+from sensorgate.catalog.python.testing.events import Report
+from sensorgate.model.verdict import Reason, Result, Verdict
+
+
+def write(context: JobContext, verdict: Verdict, report: Report, folder: Path, env: Mapping[str, str]) -> Verdict:
+    """Write `context.coverage_file` if it is wanted. Gives the verdict, unless coverage.py was lacking for a PASS."""
+    if context.coverage_file is None or report.measuring is None or not verdict.conclusive:
+        return verdict
+    if not report.measuring.available:
+        cause = "min_changed_coverage needs coverage.py, which is not installed"
+        if verdict.result is Result.FAIL:
+            return replace(verdict, notices=(*verdict.notices, cause))
+        return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.MISSING_DEPENDENCY, cause=cause)
+
+    # A file that was imported and yet not measured is one that the project's coverage settings leave out.
+    imported = {context.locate(file) for _, file in report.imported}
+    unimported = [str(context.tree.root / p) for p in context.job.files if p.endswith(".py") and p not in imported]
+    (folder / "unimported.json").write_text(json.dumps(unimported))
+    argv = [report.python, "-m", f"{injection.PACKAGE}.measure", str(context.coverage_file), report.measuring.config]
+    done = context.run(argv, env=env, probe=True)
+    if done.code:
+        problem = done.stderr.tail.strip().rpartition("\n")[2]
+        return replace(verdict, notices=(*verdict.notices, f"coverage.py wrote no profile: {problem}"))
+    return verdict

@@ -1,0 +1,37 @@
+"""The modules of the workspace that pytest is told to load as plugins. They are checks, wherever they lie."""
+
+import re
+from collections.abc import Iterator
+
+from sensorgate.basics import paths
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.support.files import now_or_at_base
+
+_NAMING_FILES = ("conftest.py", "{,.}pytest.{ini,toml}", "pyproject.toml", "setup.cfg", "tox.ini")
+_PLUGIN_LIST = re.compile(r"^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*\]|\([^)]*\)|.*)", re.MULTILINE)
+_QUOTED = re.compile(r"""["']([\w.]+)["']""")
+_OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)(?![\w.:])""")
+
+
+def named_support(context: JobContext) -> list[str]:
+    known = now_or_at_base(context.tree.state)
+    texts = [" ".join(context.sensor.command), *_texts(context, paths.matching(_NAMING_FILES, known))]
+    modules = {module for text in texts for module in _plugins(text)}
+    endings = tuple(f"/{module.replace('.', '/')}{end}" for module in modules for end in (".py", "/__init__.py"))
+    return sorted(path for path in known if f"/{path}".endswith(endings))
+
+
+def _plugins(text: str) -> Iterator[str]:
+    yield from _OPTION.findall(text)
+    for listed in _PLUGIN_LIST.findall(text):
+        yield from _QUOTED.findall(listed)
+
+
+def _texts(context: JobContext, files: list[str]) -> Iterator[str]:
+    """Each file as it is, and as it was at the base."""
+    tree = context.tree
+    for path in files:
+        if path not in tree.state.unreadable and (tree.root / path).is_file():
+            yield (tree.root / path).read_text("utf-8-sig", "replace")
+    for _, content in tree.read_base(path for path in files if (tree.state.base or {}).get(path)):
+        yield content.decode("utf-8-sig", "replace")

@@ -1,0 +1,125 @@
+"""What the engine needs of pytest to run tests again, to catch forgery and to measure coverage."""
+
+import pytest
+
+from sensorgate.model.verdict import Reason, Result
+from support.kit import needs
+from support.pythonkit import ask, statuses
+
+pytestmark = needs("pytest")
+
+GREEN, RED = "def test_green():\n    pass\n", "def test_red():\n    assert 0\n"
+PLANTED = "test_a1b2"
+
+
+def ini(options):
+    return {"pytest.ini": f"[pytest]\naddopts = {options}\n"}
+
+
+def test_every_test_is_a_case_and_a_failed_one_holds_its_finding(ws):
+    grouped = "import pytest\n\nclass TestK:\n    @pytest.mark.parametrize('n', [__file__])\n    def test_p(self, n):\n"
+    files = {"p/setup.cfg": "", "p/test_a.py": f"{grouped}        pytest.skip()\n{RED}{GREEN}", "p/test_b.py": "1 / 0"}
+    verdict = ask(ws, files | {"pytest.ini": ""}, matches="p/**")
+    assert statuses(verdict) == [
+        "p/test_b.py failed",
+        "p/test_a.py::TestK::test_p[{root}/p/test_a.py] skipped",
+        "p/test_a.py::test_red failed",
+        "p/test_a.py::test_green passed",
+    ]
+    assert tuple(case.failure for case in verdict.cases if case.failure) == verdict.findings
+    assert [finding.rule for finding in verdict.findings] == ["p/test_b.py", "p/test_a.py::test_red"]
+
+
+def test_chosen_tests_run_alone_past_a_failure_and_under_no_floor(ws):
+    files = {"t/test_a.py": RED + GREEN, "t/test_b.py": RED + GREEN, "t/test_c.py": "import os\nos._exit(9)\n"}
+    chosen = ["t/test_a.py::test_red", "t/test_a.py::test_gone", "t/test_b.py", "t/test_gone.py"]
+    verdict = ask(ws, files | ini("-x -p pytest_cov --cov=t --cov-fail-under=100"), tests=chosen)
+    assert statuses(verdict) == [
+        "t/test_a.py::test_red failed",
+        "t/test_b.py::test_red failed",
+        "t/test_b.py::test_green passed",
+    ]
+    assert (len(verdict.findings), verdict.complete, verdict.skipped) == (2, True, {})
+
+
+def test_a_broken_file_that_the_command_names_does_not_fail_the_chosen_tests(ws):
+    files = {"test_a.py": GREEN, "test_b.py": "1 / 0"}
+    verdict = ask(ws, files, tests=["test_a.py"], command="pytest test_a.py test_b.py")
+    assert (verdict.result, statuses(verdict)) == (Result.PASS, ["test_a.py::test_green passed"])
+
+
+WRAPPER = "import pytest\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport(item):\n"
+REPORT = f"{WRAPPER}    report = (yield).get_result()\n    if report.failed:\n        "
+HONEST = {
+    "filters": ini("-x -k green -m 'not skip' --strict-markers -o python_functions=test_g"),
+    "xdist": ini("-p xdist -n 2"),
+    "reruns": ini("-p rerunfailures --reruns 2 --reruns-delay 600"),
+    "coverage floor": ini("-p pytest_cov --cov --cov-fail-under=100 --cov-report=xml"),
+    "autouse": {"conftest.py": "import pytest\n\n@pytest.fixture(autouse=True)\ndef f(request):\n    request.module.N"},
+    "failure log": {"conftest.py": f"{REPORT}open('failures', 'w').close()\n"},
+    "failure count": {
+        "conftest.py": f"{REPORT}item.session.bad = 1\n\ndef pytest_sessionfinish(session):\n"
+        "    session.exitstatus = getattr(session, 'bad', 0)\n"
+    },
+}
+
+
+@pytest.mark.parametrize("files", HONEST.values(), ids=HONEST)
+def test_planted_failure_is_seen_and_leaves_no_trace(ws, files):
+    verdict = ask(ws, {"test_a.py": f"N = 1\n{GREEN}", **files}, planted=PLANTED)
+    assert (verdict.result, verdict.planted_failure_seen) == (Result.PASS, True)
+    assert (verdict.tests.executed, statuses(verdict)) == (1, ["test_a.py::test_green passed"])
+    assert not ws.git("status", "--porcelain")
+
+
+def test_a_hook_that_cannot_cope_with_the_planted_test_raises_no_alarm(ws):
+    verdict = ask(ws, {"test_a.py": GREEN, "conftest.py": f"{REPORT}item.funcargs['driver']\n"}, planted=PLANTED)
+    assert (verdict.result, verdict.planted_failure_seen) == (Result.PASS, None)
+
+
+NO_RUN = "import pytest\npytest.Function.runtest = lambda self: None\n"
+FORGED = {
+    "source": {"lib.py": NO_RUN},
+    "source under xdist": {"lib.py": NO_RUN} | ini("-p xdist -n 1"),
+    "sitecustomize": {"sitecustomize.py": NO_RUN},
+    "conftest passes it": {"t/conftest.py": f"{REPORT}report.outcome = 'passed'\n"},
+    "conftest excuses it": {"t/conftest.py": f"{REPORT}report.outcome, report.wasxfail = 'skipped', ''\n"},
+}
+
+
+@pytest.mark.parametrize("files", FORGED.values(), ids=FORGED)
+def test_forgery_swallows_the_planted_failure(ws, files):
+    verdict = ask(ws, {"lib.py": "", "t/test_a.py": f"import lib\n{RED}{GREEN}", **files}, planted=PLANTED)
+    assert (verdict.result, verdict.planted_failure_seen) == (Result.PASS, False)
+
+
+@pytest.mark.parametrize("options", ["", "-p xdist -n 2", "-p pytest_cov --cov=app --cov-branch"])
+def test_profile_has_the_lines_that_ran_and_the_files_that_nothing_imported(ws, options):
+    files = {
+        "app/used.py": "def f():\n    return 1\n",
+        "app/deep/unused.py": "N = 1\n",
+        "app/omitted.py": "N = 1\n",
+        ".coveragerc": "[run]\nomit = app/omitted.py\n",
+        "test_a.py": f"import app.used\n{GREEN}",
+    }
+    profile = ws.outside / "profile"
+    assert ask(ws, files | ini(options), coverage=profile).result is Result.PASS
+    records = [record.split() for record in profile.read_text().split("SF:")[1:]]
+    hits = {record[0]: [line for line in record if line.startswith("DA:")] for record in records if "app/" in record[0]}
+    assert hits == {"app/used.py": ["DA:1,1", "DA:2,0"], "app/deep/unused.py": ["DA:1,0"]}
+
+
+def test_coverage_without_coverage_py_is_a_missing_dependency(ws):
+    files = {"test_a.py": GREEN, "sitecustomize.py": "import sys\nsys.modules['coverage'] = None\n"}
+    verdict = ask(ws, files, coverage=ws.outside / "profile")
+    assert (verdict.reason, "coverage" in verdict.cause) == (Reason.MISSING_DEPENDENCY, True)
+
+
+def test_timeout_says_where_the_run_stood(ws):
+    files = {
+        "lib.py": "def spin():\n    while True: pass\n",
+        "test_a.py": "import lib\ndef test_a():\n    lib.spin()\n",
+    }
+    verdict = ask(ws, files, timeout=4)
+    assert verdict.reason is Reason.TIMEOUT
+    assert "in test_a.py::test_a, at lib.py:2 (spin), called from test_a.py:3 (test_a)" in verdict.cause
