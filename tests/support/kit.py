@@ -148,12 +148,9 @@ class Workspace:
     def spawn(self, *args, at=".", env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         command = [sys.executable, "-m", "sensorgate", *map(str, args)]
-        # A shell starts a background job with SIGINT ignored. A child inherits that, but never a handler.
-        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            return subprocess.Popen(command, cwd=self.root / at, env=os.environ | (env or {}), text=True, **options)
-        finally:
-            signal.signal(signal.SIGINT, inherited)
+        # A shell starts a background job with SIGINT ignored, and a child would inherit that.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        return subprocess.Popen(command, cwd=self.root / at, env=os.environ | (env or {}), text=True, **options)
 
     def run(self, *args, **options):
         return self.cli("run", "--format", "json", *args, **options)

@@ -170,8 +170,8 @@ class Verdict(Value, frozen=True):
     """Whether that was for want of a package, which the notices name."""
     unresolved: tuple[str, ...] = ()
     """The imports that could not be resolved, if the tool checked everything else. `new_only` excuses old ones."""
-    undeclared: bool = False
-    """Whether some missing package is one that no manifest declares, so that installing the project would not help."""
+    undeclared: tuple[str, ...] = ()
+    """The missing imports that no manifest declares, so that installing the project would not supply them."""
     skipped: dict[str, str] = {}
     """Workspace paths that the tool was given and did not inspect, each with the cause."""
     tests: Tests | None = None
