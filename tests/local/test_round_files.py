@@ -7,6 +7,7 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.local import follow, log
 from sensorgate.model.jobs import Event
@@ -134,3 +135,11 @@ def test_the_first_version_of_the_log_and_the_manifest_still_reads(ws):
     assert [line["event"] for line in logs(ws)][-2:] == ["warning", "round-closed"]
     sample = (FIXTURES / "manifest.json").read_bytes()
     assert json.loads(to_json(from_json(sample, RoundManifest))).items() >= json.loads(sample).items()
+
+
+def test_a_damaged_line_costs_only_itself_but_a_newer_one_is_refused():
+    line = to_json(Event(timestamp="t", event="round-opened")) + b"\n"
+    events = round_log.from_lines(line + b"\0\0\0\n" + line)
+    assert [event.event for event in events] == ["round-opened", "warning", "round-opened"]
+    with pytest.raises(EngineError, match="newer sensorgate"):
+        round_log.from_lines(b'{"schemaVersion": 99}\n')

@@ -11,6 +11,7 @@ import tarfile
 import pytest
 from msgspec.structs import replace
 
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.basics.errors import EngineError
 from sensorgate.remote.messages import Submission, blanked
 from sensorgate.steps.prepare import Options, prepare
@@ -41,7 +42,7 @@ def packed(ws, include=(), meanwhile=lambda tree: tree):
 
 def unpacked(folder, digest, into):
     manifest = read_manifest((folder / digest).read_bytes(), digest)
-    return Checkout(manifest, into / "unpacked", [folder / name for name in manifest.archives])
+    return Checkout(manifest, into / "unpacked", [folder / name for name in manifest.archives], ECOSYSTEMS.relocate)
 
 
 def test_names_modes_and_the_base_survive(tree):
@@ -141,7 +142,7 @@ def test_an_archive_cannot_write_outside(tree, name):
     (folder / "bad").write_bytes(content.getvalue())
     manifest = replace(manifest, included=hashlib.sha256(content.getvalue()).hexdigest())
     with pytest.raises(SnapshotError, match="corrupt"):
-        Checkout(manifest, tree.outside / "unpacked", [folder / manifest.tree, folder / "bad"])
+        Checkout(manifest, tree.outside / "unpacked", [folder / manifest.tree, folder / "bad"], ECOSYSTEMS.relocate)
     assert not os.path.lexists(tree.outside / "escaped")
 
 

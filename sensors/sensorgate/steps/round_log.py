@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterable, Iterator
 from typing import Literal
 
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.versions import NewerVersionError
 from sensorgate.basics.serialization import Value, from_json, to_json
 from sensorgate.model.gate import ENGINE_FAILED, Gate
 from sensorgate.model.jobs import Event
@@ -82,7 +84,17 @@ def to_lines(events: Iterable[Event]) -> bytes:
 
 
 def from_lines(lines: bytes) -> list[Event]:
-    return [from_json(line, Event) for line in lines.splitlines()]
+    """The log is not synced, so a power cut can damage a line. That costs only the line."""
+    events: list[Event] = []
+    for line in lines.splitlines():
+        try:
+            events.append(from_json(line, Event))
+        except EngineError as error:
+            if isinstance(error.__cause__, NewerVersionError):
+                raise
+            timestamp = events[-1].timestamp if events else ""
+            events.append(Event(timestamp=timestamp, event="warning", message="a line of the log is damaged"))
+    return events
 
 
 def whole_lines(content: bytes) -> bytes:
