@@ -23,7 +23,8 @@ CHEATING = {"check.sh": "exit 0\n", "a.py": "BAD"}
 
 
 @pytest.fixture(autouse=True)
-def workspace(ws):
+def workspace(ws, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda _: None)
     ws.table("sensors.s", script="check.sh", command=["sh", "{script}", "{proof}", "{files}"], matches="*.py")
     ws.table("sensors.cached", command=["true", "{files}"], matches="*.py", cache=True)
     ws.branch_off({"check.sh": "exit 0\n"})
@@ -62,7 +63,6 @@ def test_each_write_of_begin(ws, fault):
         assert_the_next_round_blames_the_stage(ws, struck)
         if struck is None:
             break
-    print("N", nth)
     assert nth > 15
 
 
@@ -93,5 +93,4 @@ def test_each_write_of_a_round(ws, fault):
             assert ws.cli(*command).code == 0, (struck, command)
         if struck is None:
             break
-    print("N", nth)
     assert nth > 30

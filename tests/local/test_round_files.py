@@ -4,6 +4,7 @@ import json
 import signal
 from contextlib import closing
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -11,8 +11,8 @@ import tarfile
 import pytest
 from msgspec.structs import replace
 
-from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.basics.errors import EngineError
+from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.remote.messages import Submission, blanked
 from sensorgate.steps.prepare import Options, prepare
 from sensorgate.workspace.snapshot import format as snapshot

@@ -21,9 +21,10 @@ FAILS, FILLS, POWER_CUT = "fails once", "fails from then on", "power cut"
 _DIED = 77
 _AUDITED = ("os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir", "os.truncate")
 _CHANGING = ("INSERT", "UPDATE", "DELETE", "BEGIN IMMEDIATE;")
+_PRELOADED = ("cli.main", "cli.commands.begin", "cli.commands.run", "local.round", "steps.run")
 
 _children = multiprocessing.get_context("forkserver")
-_children.set_forkserver_preload([__name__, "sensorgate.local.round", "sensorgate.steps.run"])
+_children.set_forkserver_preload(["pytest", "unittest.mock", *(f"sensorgate.{name}" for name in _PRELOADED)])
 
 
 def run(ws, args, fault, nth):
@@ -84,7 +85,7 @@ class _Disk:
         return isinstance(path, str | os.PathLike) and str(path).startswith(self.home)
 
     def install(self):
-        disk, real_open, real_sync = self, io.open, os.fsync
+        disk, real_open = self, io.open
 
         def audit(event, args):
             writes = event in _AUDITED or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR))
@@ -114,7 +115,6 @@ class _Disk:
 
         def sync(descriptor):
             disk.file_step("sync")
-            real_sync(descriptor)
             disk.unsynced.pop(os.fstat(descriptor).st_ino, None)
 
         class Connection(sqlite3.Connection):

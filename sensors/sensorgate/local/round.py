@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError, UsageError
-from sensorgate.basics.text import clean
+from sensorgate.basics.text import clean, mask
 from sensorgate.cache.local_toolchain import LocalToolchain
+from sensorgate.execution import environment
 from sensorgate.local.round_files import RoundFiles
 from sensorgate.model.jobs import Event, Listener, ShardResult
 from sensorgate.model.round import Report, Round, report
@@ -67,13 +68,22 @@ def run_stage(
 
 def run_round(options: Options, workers: int | None = None, listen: Listener = lambda _: None) -> Report:
     home = state.home()
+    secrets: Sequence[str] = ()
     try:
         prepared = prepare(options, home)
+        secrets = environment.secrets(prepared.request.stage.sensors, os.environ)
+        request = replace(prepared.request, notices=_masked(prepared.request.notices, secrets))
+        toolchain = LocalToolchain(prepared.tree)
+
+        def observe(event: Event) -> None:
+            toolchain.observe(event)
+            listen(event)
+
         with closing(LocalStore(home)) as store:
-            planned = plan(store, prepared.request, prepared.tree.state, toolchain=LocalToolchain(prepared.tree))
-            return _carry_out(store, prepared, planned, workers, listen)
+            planned = plan(store, request, prepared.tree.state, toolchain=toolchain)
+            return _LocalRound(store, prepared, planned, secrets, observe).carry_out(workers)
     except (EngineError, OSError) as error:
-        return _failed_to_open(options, home, cause_of(error))
+        return _failed_to_open(options, home, mask(cause_of(error), secrets))
 
 
 def cause_of(error: BaseException) -> str:
@@ -90,52 +100,60 @@ def unopened(options: Options) -> Round:
     return Round(round_id=new_id("r"), execution_id=execution_id, stage=options.stage, started_at=now, deadline=now)
 
 
-def _carry_out(store: LocalStore, prepared: Prepared, planned: Plan, workers: int | None, listen: Listener) -> Report:
-    files = RoundFiles(store, planned.round, prepared.request.scripts, prepared.tree.state.files)
+class _LocalRound:
+    """The steps after the plan. However they end, the round is closed and its files are kept."""
 
-    def tell(event: Event) -> None:
-        files.log(event)
-        listen(event)
+    def __init__(
+        self, store: LocalStore, prepared: Prepared, planned: Plan, secrets: Sequence[str], listen: Listener
+    ) -> None:
+        self._store, self._prepared, self._planned = store, prepared, planned
+        self._secrets, self._listen = secrets, listen
+        self._files = RoundFiles(store, planned.round, prepared.request.scripts, prepared.tree.state.files, secrets)
 
-    result = None
-    try:
-        tell(opening_event(planned.round))
-        outcomes, notices = _run(prepared, planned, files, workers, tell)
-        known = planned.ledger.by_sensor()
-        for sensor, outcome in zip(planned.sensors, outcomes, strict=True):
-            record(store, planned.round, sensor, [outcome], files.proof, known[sensor.sensor.id])
-        result = decide(store, planned.round, notices, planned.ledger)
-    except BaseException as error:
-        result = _failed(store, planned.round, cause_of(error))
-        if not isinstance(error, EngineError | OSError):
+    def carry_out(self, workers: int | None) -> Report:
+        store, planned = self._store, self._planned
+        result = None
+        try:
+            self._tell(opening_event(planned.round))
+            outcomes, notices = self._run(workers)
+            known = planned.ledger.by_sensor()
+            for sensor, outcome in zip(planned.sensors, outcomes, strict=True):
+                record(store, planned.round, sensor, [outcome], self._files.proof, known[sensor.sensor.id])
+            result = decide(store, planned.round, _masked(notices, self._secrets), planned.ledger)
+        except BaseException as error:
+            result = _failed(store, planned.round, mask(cause_of(error), self._secrets))
+            if not isinstance(error, EngineError | OSError):
+                raise
+        finally:
+            self._files.close(result)
+        return result
+
+    def _tell(self, event: Event) -> None:
+        self._listen(event)
+        self._files.log(event)
+
+    def _run(self, workers: int | None) -> tuple[list[ShardResult], tuple[str, ...]]:
+        prepared, plans = self._prepared, self._planned.sensors
+        if not any(sensor.to_run for sensor in plans):
+            return [ShardResult() for _ in plans], ()
+        # Not imported above: a round with nothing to run should not pay for threads and processes.
+        from sensorgate.execution.round_context import RoundContext
+        from sensorgate.steps.run import default_workers, run
+
+        request, number = prepared.request, self._planned.round.number
+        tool_caches = state.home() / "tool-caches" if request.use_cache else None
+        round_context = RoundContext(request, number, prepared.tree, self._files.scratch, tool_caches=tool_caches)
+        try:
+            outcomes = run(round_context, plans, workers or default_workers(), self._tell)
+        except KeyboardInterrupt:
+            # What the sensors left must be known as theirs, or the next round would take it for the stage's.
+            with best_effort(_logger, "record what the sensors left", EngineError, OSError):
+                prepared.workspace.changes_since(prepared.tree.state)
             raise
-    finally:
-        files.close(result)
-    return result
-
-
-def _run(
-    prepared: Prepared, planned: Plan, files: RoundFiles, workers: int | None, tell: Listener
-) -> tuple[list[ShardResult], tuple[str, ...]]:
-    if not any(sensor.to_run for sensor in planned.sensors):
-        return [ShardResult() for _ in planned.sensors], ()
-    # Not imported above: a round with nothing to run should not pay for threads and processes.
-    from sensorgate.execution.round_context import RoundContext
-    from sensorgate.steps.run import default_workers, run
-
-    request = prepared.request
-    tool_caches = state.home() / "tool-caches" if request.use_cache else None
-    round_context = RoundContext(request, planned.round.number, prepared.tree, files.scratch, tool_caches=tool_caches)
-    try:
-        outcomes = run(round_context, planned.sensors, workers or default_workers(), tell)
-    except KeyboardInterrupt:
-        # What the sensors left must be known as theirs, or the next round would take it for the stage's.
-        with best_effort(_logger, "record what the sensors left", EngineError, OSError):
-            prepared.workspace.changes_since(prepared.tree.state)
-        raise
-    changes = prepared.workspace.changes_since(prepared.tree.state)
-    outcomes = [replace(outcome, modified=changes.modified, rewritten=bool(changes.rewritten)) for outcome in outcomes]
-    return outcomes, (*changes.notices, *files.rescue())
+        changes = prepared.workspace.changes_since(prepared.tree.state)
+        modified = _masked(changes.modified, self._secrets)
+        outcomes = [replace(outcome, modified=modified, rewritten=bool(changes.rewritten)) for outcome in outcomes]
+        return outcomes, (*changes.notices, *self._files.rescue())
 
 
 def _failed(store: LocalStore, opened: Round, cause: str) -> Report:
@@ -153,3 +171,7 @@ def _failed_to_open(options: Options, home: Path, cause: str) -> Report:
     with best_effort(_logger, "store the failed round", EngineError), closing(LocalStore(home)) as store:
         return _failed(store, store.open_round(draft), cause)
     return report(draft.failed(cause, clock.now()))
+
+
+def _masked(texts: Sequence[str], secrets: Sequence[str]) -> tuple[str, ...]:
+    return tuple(mask(text, secrets) for text in texts)

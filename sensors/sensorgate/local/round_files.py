@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 from sensorgate.basics.best_effort import best_effort
@@ -28,12 +28,18 @@ class RoundFiles:
     """No failure in here may change a verdict, so no method raises one."""
 
     def __init__(
-        self, store: LocalStore, round_: Round, scripts: Mapping[str, bytes] | None = None, files: Container[str] = ()
+        self,
+        store: LocalStore,
+        round_: Round,
+        scripts: Mapping[str, bytes] | None = None,
+        files: Container[str] = (),
+        secrets: Sequence[str] = (),
     ) -> None:
         """`scripts` and `files` are what the trusted copy of the workspace holds, if one is made."""
         self.scratch = Scratch(leases.scratch_root(store.home) / round_.round_id)
         self._store = store
         self._round = round_
+        self._secrets = secrets
         self._mounted = (scripts or {}, files)
         self._log = Log(store.blob_path(keys.log(round_)))
         self._announced: set[str | None] = set()
@@ -59,7 +65,8 @@ class RoundFiles:
             # Not imported above: a round with nothing to run has nothing to rescue.
             from sensorgate.execution.stray_files import Mounted, rescue
 
-            done = rescue(self.scratch, Mounted(*self._mounted), rescued_root(self._store.home) / self._round.round_id)
+            destination = rescued_root(self._store.home) / self._round.round_id
+            done = rescue(self.scratch, Mounted(*self._mounted), destination, self._secrets)
             self._rescued, self._warnings, self._stays = done.moved, done.warnings, done.failed
         return self._warnings
 

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import pack, unpack
+from sensorgate.basics.text import mask
 from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.execution import environment
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.scratch import Scratch
 from sensorgate.model.jobs import ShardResult
@@ -31,11 +33,14 @@ def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callab
     answer = shard.run_until(time_is_up, round_context, ticket.plan, ticket.workers)
 
     after = checkout.changes_since()
-    notices = (*answer.outcome.notices, *after.notices)
-    answer = replace(
-        answer,
-        outcome=replace(answer.outcome, modified=after.modified, rewritten=bool(after.rewritten), notices=notices),
+    secrets = environment.secrets(ticket.request.stage.sensors, environ)
+    outcome = replace(
+        answer.outcome,
+        modified=tuple(mask(path, secrets) for path in after.modified),
+        rewritten=bool(after.rewritten),
+        notices=(*answer.outcome.notices, *(mask(notice, secrets) for notice in after.notices)),
     )
+    answer = replace(answer, outcome=outcome)
     transfer.upload(ticket.answer_url, _written(_fitted(answer, ticket.largest_answer), scratch, folder))
     return answer.outcome
 

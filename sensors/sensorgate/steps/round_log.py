@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Literal
 
 from sensorgate.basics.errors import EngineError
-from sensorgate.basics.versions import NewerVersionError
 from sensorgate.basics.serialization import Value, from_json, to_json
+from sensorgate.basics.versions import NewerVersionError
 from sensorgate.model.gate import ENGINE_FAILED, Gate
 from sensorgate.model.jobs import Event
 from sensorgate.model.round import Report, Round
