@@ -154,17 +154,26 @@ def test_a_tools_config_counts_even_where_git_ignores_it(ws):
 
 
 @needs("ruff")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_cached_and_uncached_verdicts_agree_over_random_edits(ws, seed):
     ws.table("sensors.ruff", use="ruff")
     ws.table("sensors.new", use="ruff", new_only=True)
     ws.shell(FIND_BAD, "{files}", name="batch", cache=True)
     ws.shell(f"! grep -q CRASH $1 || exit 2; {FIND_BAD}", "{file}", name="each", cache=True)
-    ws.shell("! grep -r BAD . ../p", name="project", cache=True, project_config="mark", depends_on={"q": "p", "r": "p"})
-    ws.shell(FIND_BAD, name="whole", cache=True)
-    ws.branch_off(PROJECTS | {"q/a.py": "import os\n", "ruff.toml": ""})
+    ws.shell("! grep -R BAD . ../p", name="project", cache=True, project_config="mark", depends_on={"q": "p", "r": "p"})
+    ws.shell("mkdir -p out; date +%N > out/log; ! grep -R --exclude-dir=.git BAD .", name="whole", cache=True)
+    ws.shell("! grep -r BAD lists", "{files}", name="inputs", cache=True, inputs="lists/*.txt")
+    ws.shell("! grep -q BAD $1", "../far/words", "{files}", name="named", cache=True)
+    ws.write({"../far/words": "", "../linked/data": "", "../far/rules.toml": "", "lists/a.txt": ""})
+    ws.write({"local/ruff-base.toml": 'extend = "../../far/rules.toml"\n'})
+    extend = 'extend = "local/ruff-base.toml"\n'
+    (ws.root / "q").mkdir()
+    (ws.root / "q/link").symlink_to("../../linked")
+    ws.branch_off(PROJECTS | {"q/a.py": "import os\n", "ruff.toml": extend, ".gitignore": "lists\nlocal\nout\n"})
+    ws.write({"p/a.py": "print(1)\n", "q/b.py": ""})
     sources = ["", "x = 1\n", "# BAD\n", "# CRASH\n", "import os\n", "import os\nimport sys\n", "def (\n", "print(1)\n"]
     configs = ["", 'lint.select = ["T"]\n', 'exclude = ["b.py"]\n']
+    unlisted = ["lists/a.txt", "../far/words", "../linked/data", "r/out/data", "out/data"]
     chance, hits = random.Random(seed), 0
 
     def essence(out):
@@ -172,14 +181,20 @@ def test_cached_and_uncached_verdicts_agree_over_random_edits(ws, seed):
         found = [[(f["file"], f["line"], f["rule"]) for f in r["detail"]["findings"] if f["line"]] for r in rows]
         return out.gate, [(row["result"], row["reason"], row["held"]) for row in rows], json.dumps(found)
 
-    for _ in range(15):
+    def edits():
+        """Each kind of edit once. A file that git does not list is spoiled, and mended by the next edit."""
         path = f"{chance.choice('pqr')}/{chance.choice('ab')}.py"
-        edit = chance.choice(
-            [{path: chance.choice(sources)}] * 5 + [{path: None}, {"ruff.toml": chance.choice(configs)}]
-        )
+        kinds = [[{path: chance.choice(sources)}] for path in chance.choices(["p/a.py", "q/a.py", "r/b.py"], k=4)]
+        kinds += [[{path: None}], [{"ruff.toml": extend + chance.choice(configs)}]]
+        kinds += [[{"../far/rules.toml": configs[1]}, {"../far/rules.toml": ""}]]
+        kinds += [[{name: "BAD"}, {name: ""}] for name in unlisted]
+        return [edit for kind in chance.sample(kinds, len(kinds)) for edit in kind]
+
+    ws.run()
+    for edit in edits():
         ws.write({name: text for name, text in edit.items() if text is not None or (ws.root / name).exists()})
         cached = ws.run()
-        assert essence(cached) == essence(ws.run("--no-cache"))
+        assert essence(cached) == essence(ws.run("--no-cache")), edit
         hits += sum(row["cached"] for row in cached.json["sensorRuns"])
     assert hits
 

@@ -1,9 +1,11 @@
 """The verdict cache's keys: digests of all that a verdict depends on."""
 
 import hashlib
+import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
@@ -55,8 +57,7 @@ class Keys:
         self.per_file = self._reads in (Reads.FILE, Reads.LAYOUT) and sensor.verdict is not Mode.JUNIT
 
         files = state.files
-        named = (word.removeprefix("{root}").removeprefix("/").removeprefix("./") for word in command_words(sensor))
-        shared = {*paths.matching((*configs, *sensor.inputs), files), *files.keys() & {sensor.script, *named}}
+        shared = {*paths.matching((*configs, *sensor.inputs), files), *files.keys() & {sensor.script}, *self._named("")}
         self._common = digest(
             _FORMAT,
             side,
@@ -95,6 +96,18 @@ class Keys:
     def _needs(self) -> dict[str, set[str]]:
         return scope.dependencies(self._sensor, self._state, scope.project_folders(self._sensor, self._state))
 
+    def _named(self, folder: str) -> Iterator[str]:
+        """The files that the command or its variables name from a folder, and those in the folders that they name."""
+        files, by_folder = self._state.files, self._state.by_folder
+        words = {*command_words(self._sensor), *(w for v in self._sensor.env.values() for w in (v, *_WORD.findall(v)))}
+        for word in words:
+            rooted = word.startswith(("{root}", "/"))
+            path = posixpath.normpath(word.removeprefix("{root}").lstrip("/") if rooted else paths.join(folder, word))
+            if path in files:
+                yield path
+            elif path != folder and path in by_folder:
+                yield from (file for place in by_folder if paths.within(place, path) for file in by_folder[place])
+
     def _entry(self, path: str) -> str:
         return self._state.files[path] + (" crlf" if path in self._crlf else "")
 
@@ -115,7 +128,7 @@ class Keys:
     def _project(self, folder: str) -> str | None:
         if folder not in self._by_project:
             reach = sorted(self._reach(folder))
-            covered = (path for place in reach for path in self._state.by_folder[place])
+            covered = chain(self._named(folder), *(self._state.by_folder[place] for place in reach))
             around = [self._around(place) for place in reach]
             contents = self._contents(covered) if folder else (self._state.tree_digest, self._state.crlf)
             self._by_project[folder] = digest(contents, around) if all(around) else None

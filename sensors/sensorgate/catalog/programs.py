@@ -7,6 +7,9 @@ from pathlib import Path
 from sensorgate.basics import paths
 from sensorgate.catalog import ECOSYSTEMS
 
+# These answer to many names too, but hold each of the programs themselves.
+_TOOL_BOXES = ("busybox", "toybox", "coreutils")
+
 
 def find(name: str, root: Path, folder: str, search_path: str | None) -> str | None:
     """The project's own copy, from `folder` up to the root, before the one on PATH."""
@@ -24,8 +27,27 @@ def identity(file: str) -> str:
 
 
 def is_shim(program: str) -> bool:
-    """A version manager's stand-in stays the same while the program behind it changes."""
-    return Path(program).parent.name == "shims"
+    """Whether it is a version manager's stand-in, which stays the same while the program behind it changes.
+
+    A stand-in lies in a folder of shims, or is one file that answers to unrelated names.
+    """
+    place = Path(program)
+    if place.parent.name == "shims":
+        return True
+    real = place.resolve()
+    if not set(real.parts).isdisjoint(ECOSYSTEMS.installed_folders):
+        return False
+    names = {real.name}
+    if (status := real.stat()).st_nlink > 1:
+        with os.scandir(real.parent) as beside:
+            names |= {entry.name for entry in beside if entry.inode() == status.st_ino}
+    own = _letters(place.name)
+    return names.isdisjoint(_TOOL_BOXES) and any(own not in name and name not in own for name in map(_letters, names))
+
+
+def _letters(name: str) -> str:
+    """A program's name without a version or an extension."""
+    return name.partition(".")[0].rstrip("0123456789-")
 
 
 def installed(place: str) -> list[str]:

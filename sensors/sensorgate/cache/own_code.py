@@ -1,0 +1,25 @@
+"""The identity of sensorgate's own code, which reads the tools' output and so has a part in every verdict."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from sensorgate.basics.serialization import digest
+from sensorgate.catalog import ECOSYSTEMS, programs
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def identity(package: Path = _PACKAGE) -> str:
+    """Asked once, since a process goes on running the code that it has loaded.
+
+    An installer replaces every file, so one stands for all. In a checkout any file may have been edited.
+    """
+    if not set(package.parts).isdisjoint(ECOSYSTEMS.installed_folders):
+        return programs.identity(f"{package}/__init__.py")
+    stamps: list[str] = []
+    for parent, folders, names in os.walk(package):
+        folders[:] = [name for name in folders if not ECOSYSTEMS.is_cache(name)]
+        stamps += (programs.identity(f"{parent}/{name}") for name in names if not name.startswith("."))
+    return digest(sorted(stamps))
