@@ -15,17 +15,17 @@ KINDS = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
 
 
 class JavaScript(Ecosystem):
-    builtins = {"eslint": "eslint", "oxlint": "oxlint", "tsc": "tsc", "vitest": "vitest", "node-test": "node_test"}
+    builtins = {name: name.replace("-", "_") for name in ("eslint", "oxlint", "tsc", "vitest", "jest", "node-test")}
     sources = (f"*.{KINDS}",)
     test_files = (f"*[._-]{{test,spec}}.{KINDS}",)
     project_files = ("package.json",)
     lock_files = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
-    other_checks = {name: rf'"{name}"\s*:' for name in ("jest", "mocha", "ava", "@biomejs/biome")}
+    other_checks = {name: rf'"{name}"\s*:' for name in ("mocha", "ava", "@biomejs/biome")}
     config_files = (
         "jsconfig*.json",
         "{tslint.json,biome.json,biome.jsonc}",
         "{.prettierrc,.mocharc,.nycrc,.c8rc}{,.*}",
-        "{prettier,jest,playwright}.config.*",
+        "{prettier,playwright}.config.*",
     )
     config_sections = {
         "package.json": (

@@ -21,7 +21,8 @@ def unless_stale(
     """A check that saw a package's old build says nothing of the change, whether it passed or failed."""
     if not verdict.conclusive or not (needed := sorted(projects.needed(context))):
         return verdict
-    tree = context.tree
+    # A copy's files are all new, so the times are taken from the working tree.
+    tree = replace(context.tree, root=context.working_root)
     changed = context.once("changed sources", lambda: _changed_sources(tree.state))
     old = (folder for package in needed for folder in _older_outputs(tree, package, changed.get(package, ())))
     if not (stale := list(filter(may_have_read, old))):

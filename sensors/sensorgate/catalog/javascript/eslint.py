@@ -10,7 +10,8 @@ from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript.common import COMPONENTS, DETECTED_BY, MANIFESTS, SOURCES
 from sensorgate.catalog.javascript.lint import Batch, lint
-from sensorgate.catalog.javascript.packages import judge, lacking, not_started
+from sensorgate.catalog.javascript.missing import judge
+from sensorgate.catalog.javascript.packages import missing_in, not_started
 from sensorgate.catalog.support.files import all_skipped, hide_a_change
 from sensorgate.catalog.support.flags import value_of, without
 from sensorgate.model.verdict import Finding, Reason, Result, Unreadable, Verdict, undecided
@@ -57,7 +58,7 @@ def _check(context: JobContext, batch: Batch) -> Verdict:
 
     linted = {context.locate(file.file_path): file.messages for file in report}
     skipped = {path: why for path in batch.files if (why := _passed_over(linted.get(path)))}
-    if len(skipped) == len(batch.files):
+    if all(map(_passed_over, linted.values())):
         return all_skipped(skipped)
     messages = [(path, found) for path, listed in linted.items() if not _passed_over(listed) for found in listed]
     verdict = _verdict(context, messages)
@@ -65,6 +66,12 @@ def _check(context: JobContext, batch: Batch) -> Verdict:
     if verdict.result is Result.PASS and done.code and not (done.code == 1 and skipped):
         return undecided(Reason.SCRIPT_ERROR)
     return replace(verdict, skipped=skipped)
+
+
+def _fix(context: JobContext, batch: Batch) -> Verdict:
+    argv = without(context.sensor.command, _WRITES, _OUTPUT)
+    batch.run(context, command.with_flags(argv, ["--fix", f"--cache-location={context.temp / 'eslintcache'}"]))
+    return _check(context, batch)
 
 
 def _configured_above(context: JobContext) -> bool:
@@ -102,19 +109,20 @@ def _verdict(context: JobContext, messages: list[tuple[str, _Message]]) -> Verdi
             continue
         if _SET_UP.match(found.message):
             faults.append(f"{path}: {found.message}")
-        elif packages := lacking(context, found.message, file.parent):
+        elif packages := missing_in(context, found.message, file.parent):
             absent |= packages
         else:
             rule = found.rule_id or ("syntax" if found.fatal else "directive")
             defects.append(
                 Finding(file=str(file), line=found.line, column=found.column, rule=rule, message=found.message)
             )
-    verdict = judge(defects, absent, faults)
+    # No rule runs on a file that does not parse.
+    parsed = not hide_a_change(context, defects, ("syntax",))
+    verdict = judge(context, defects, absent, faults, checked_the_rest=parsed)
     if warnings and not too_many:
         notice = f"{text.count(warnings, 'ESLint warning')} did not count; to count them, add --max-warnings=0"
         verdict = replace(verdict, notices=(*verdict.notices, notice))
-    # No rule runs on a file that does not parse.
-    return replace(verdict, complete=verdict.complete and not hide_a_change(context, defects, ("syntax",)))
+    return replace(verdict, complete=verdict.complete and parsed)
 
 
 BUILTIN = Builtin(
@@ -129,5 +137,7 @@ BUILTIN = Builtin(
     # A config is a program, and type-aware and import rules read other files.
     reads=Reads.TREE,
     tool="eslint",
+    install="npm install --save-dev eslint",
     check=lambda context: lint(context, _CONFIGS, _check),
+    fix=lambda context: lint(context, _CONFIGS, _fix),
 )

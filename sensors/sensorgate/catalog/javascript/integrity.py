@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from sensorgate.basics import paths
-from sensorgate.catalog.integrity.directives import suppressions
+from sensorgate.catalog.integrity.directives import suppression_at, suppressions
 from sensorgate.catalog.integrity.facts import Facts, Script, Test
+from sensorgate.catalog.javascript import KINDS
 from sensorgate.catalog.javascript.directives import DIRECTIVES
-from sensorgate.catalog.javascript.lexer import scan
+from sensorgate.catalog.javascript.syntax import scan
 
-_SUFFIX = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
 _TEST_FILES = (
-    f"{{*[._-]test,*[._-]spec,*.cy,*.test-d,test,test-*}}.{_SUFFIX}",
+    f"{{*[._-]test,*[._-]spec,*.cy,*.test-d,test,test-*}}.{KINDS}",
     "**/{test,tests,__tests__}/**",
 )
 
@@ -30,10 +30,11 @@ Mark = tuple[int, str, str]
 
 
 def facts(path: str, text: str) -> Facts:
-    script = scan(path, text)
+    script, casts = scan(path, text)
     suppressed = list(suppressions(script, DIRECTIVES))
     if not paths.matcher(_TEST_FILES)(path):
-        return Facts(suppressed)
+        # Tests cast to `any` to pass what the types forbid, so only other code's casts count.
+        return Facts([*suppressed, *(suppression_at(script, *cast, "cast") for cast in casts)])
     tests: list[Test] = []
     around: list[Test] = []
     marks = [(found.start(), found[1] or found[2], "") for found in _INSIDE.finditer(script.code)]

@@ -71,12 +71,17 @@ def _merged(verdicts: Sequence[tuple[Batch, Verdict]]) -> Verdict:
             if result is Result.FAIL:
                 skipped |= dict.fromkeys(batch.files, f"not linted: {verdict.reason}")
     notices = [notice for _, verdict in verdicts for notice in verdict.notices]
+    unfinished = [verdict for _, verdict in verdicts if not (verdict.idle or (verdict.conclusive and verdict.complete))]
+    only_unresolved = all(verdict.unresolved for verdict in unfinished)
     return Verdict(
         result,
         reason,
         "\n".join(causes),
         findings=tuple(findings),
-        complete=not causes and all(verdict.complete for _, verdict in verdicts),
+        complete=not unfinished,
+        lacks_dependency=any(verdict.lacks_dependency for verdict in unfinished),
+        unresolved=tuple(name for verdict in unfinished for name in verdict.unresolved) if only_unresolved else (),
+        undeclared=tuple(name for verdict in unfinished for name in verdict.undeclared),
         skipped=skipped,
         notices=(*notices, *(causes if result is Result.FAIL else ())),
     )

@@ -10,7 +10,8 @@ from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript.common import COMPONENTS, DETECTED_BY, MANIFESTS, SOURCES
 from sensorgate.catalog.javascript.lint import Batch, lint
-from sensorgate.catalog.javascript.packages import judge, not_started
+from sensorgate.catalog.javascript.missing import judge
+from sensorgate.catalog.javascript.packages import not_started
 from sensorgate.catalog.support.files import all_skipped, hide_a_change
 from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
@@ -53,7 +54,7 @@ def _check(context: JobContext, batch: Batch) -> Verdict:
 
     defects = [_finding(context, batch, found) for found in report.diagnostics if found.filename]
     faults = [found.message for found in report.diagnostics if not found.filename]
-    verdict = judge(defects, faults=faults)
+    verdict = judge(context, defects, faults=faults)
     if not defects and faults and all(fault.startswith("Failed to open file") for fault in faults):
         verdict = replace(verdict, reason=Reason.UNREADABLE_INPUT)
     if hide_a_change(context, defects, ("syntax",)):
@@ -64,6 +65,11 @@ def _check(context: JobContext, batch: Batch) -> Verdict:
     if report.number_of_files < len(batch.files):
         verdict = _less_ignored(context, batch, argv, verdict, len(batch.files) - report.number_of_files)
     return verdict
+
+
+def _fix(context: JobContext, batch: Batch) -> Verdict:
+    batch.run(context, command.with_flags(without(context.sensor.command, _REWRITES), ["--fix"]))
+    return _check(context, batch)
 
 
 def _report(output: bytes) -> _Report | None:
@@ -97,7 +103,7 @@ BUILTIN = Builtin(
     defaults={"command": ["oxlint", "{files}"], "matches": [SOURCES, COMPONENTS]},
     kind=Kind.LINTER,
     config_files=_CONFIGS,
-    ignore_files=(".eslintignore",),
+    ignore_files=(".{es,ox}lintignore",),
     other_inputs=MANIFESTS,
     detection=DetectionRule(
         subjects=DETECTED_BY, mention_pattern=mention("oxlint"), on_if_installed=True, unless="eslint"
@@ -105,5 +111,7 @@ BUILTIN = Builtin(
     # Rules such as import/no-cycle, and the type-aware ones, read other files.
     reads=Reads.TREE,
     tool="oxlint",
+    install="npm install --save-dev oxlint",
     check=lambda context: lint(context, _CONFIGS, _check),
+    fix=lambda context: lint(context, _CONFIGS, _fix),
 )

@@ -1,6 +1,7 @@
 """What a `package.json` says. One that cannot be read says nothing, and the tool itself will complain of it."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,8 @@ from sensorgate.basics import paths
 from sensorgate.workspace.tree import Tree
 
 PackageJson = dict[str, Any]
+
+_log = logging.getLogger(__name__)
 
 _DEPENDENCY_TABLES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _ENTRY_KEYS = ("main", "module", "types", "typings", "exports")
@@ -30,7 +33,8 @@ def read(folder: Path) -> PackageJson:
 def parsed(content: bytes) -> PackageJson:
     try:
         found = json.loads(content)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        _log.debug("a package.json does not parse: %s", error)
         return {}
     return found if isinstance(found, dict) else {}
 

@@ -2,22 +2,25 @@
 
 import os
 import re
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from functools import cached_property
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import Finished, JobContext
 from sensorgate.catalog.javascript import package_json
-from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings, undecided
+from sensorgate.catalog.javascript.missing import Missing, Remedy, judge
+from sensorgate.catalog.support.ignored import any_ignored
+from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.workspace.tree import Tree
 
 _PACKAGE = re.compile(r"((?:@\w[\w.-]*/)?\w[\w.-]*)(?:/.*)?")
 _UNRESOLVED = re.compile(
-    r"(?:Cannot find (?:package|module|dependency)|Failed to resolve (?:import|entry for package)|Could not resolve"
-    r"""|Unable to resolve path to module) ['"]([^'"\n]+)['"]|Failed to load url (\S+)"""
+    r"(?:(?:Cannot find (?:package|module|dependency)|Failed to resolve (?:import|entry for package)|Could not resolve"
+    r"""|Unable to resolve path to module) ['"](?P<quoted>[^'"\n]+)['"]"""
+    r"|(?:Failed to load url|Preset|Test environment|Module) (?P<bare>\S+?)"
+    r"(?= \(resolved id| not found| cannot be found| in the \w+ option was not found))"
+    r"""(?:(?: imported from | from |\nRequire stack:\n- )['"]?(?P<importer>[^'"\n]+))?"""
 )
 _FRAME = re.compile(r"^ +at .*\n?", re.MULTILINE)
 _CAUSE_CHARS = 480
@@ -33,13 +36,13 @@ class Packages:
     def of(context: JobContext) -> "Packages":
         return context.once("node packages", lambda: Packages(context.tree))
 
-    def absent(self, specifier: str, folder: Path, rebuilt: Container[str] = ()) -> str | None:
+    def absent(self, specifier: str, folder: Path, rebuilt: Container[str] = ()) -> Missing | None:
         """The package behind an import from that folder, if it wants installing or building and no edit would help.
 
         `rebuilt` are the folders of the packages that the check has built for itself.
         """
         if name := self.third_party(specifier):
-            return None if installed(name, folder) else name
+            return None if installed(name, folder) else self.uninstalled(name)
         # Node names a package's missing entry by its absolute path.
         named = _PACKAGE.fullmatch(specifier.rpartition("/node_modules/")[2])
         if not named or named[1] not in self._homes:
@@ -48,10 +51,17 @@ class Packages:
         if not installed(name, folder):
             above = (package_json.read(place) for place in (folder, *folder.parents) if place.is_relative_to(root))
             declared = any(name in package_json.dependencies(manifest) for manifest in above)
-            return f"{name} (in the workspace: install to link it)" if declared else None
+            return Missing(Remedy.INSTALL, name) if declared else None
         outputs = () if home in rebuilt else package_json.outputs(self._tree, home)
         unbuilt = outputs and not any((root / output).exists() for output in outputs)
-        return f"{name} (in the workspace: build it)" if unbuilt else None
+        return Missing(Remedy.BUILD, name) if unbuilt else None
+
+    def uninstalled(self, name: str) -> Missing:
+        return Missing(Remedy.INSTALL if name in self._declared_now else Remedy.DECLARE, name)
+
+    def is_versioned(self, path: str) -> bool:
+        """Whether a path names a module that the workspace has, or had at the base."""
+        return _stem(path) in self._stems
 
     def third_party(self, specifier: str) -> str | None:
         named = _PACKAGE.fullmatch(specifier)
@@ -83,48 +93,62 @@ class Packages:
         return {name for found in self._manifests for name in package_json.dependencies(found)}
 
     @cached_property
+    def _declared_now(self) -> set[str]:
+        return {name for found in self._present.values() for name in package_json.dependencies(found)}
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        state = self._tree.state
+        return {_stem(path) for path in (*state.files, *(state.base or ())) if "node_modules/" not in path}
+
+    @cached_property
     def _modules(self) -> set[str]:
         """Every way that a file could be named from some folder above it, now or at the base."""
-        state = self._tree.state
-        stems = (_stem(path) for path in (*state.files, *(state.base or ())) if "node_modules/" not in path)
-        return {"/".join(parts[start:]) for stem in stems for parts in [stem.split("/")] for start in range(len(parts))}
+        split = (stem.split("/") for stem in self._stems)
+        return {"/".join(parts[start:]) for parts in split for start in range(len(parts))}
 
 
 def installed(name: str, folder: Path) -> bool:
     return any(os.path.exists(place / "node_modules" / name) for place in (folder, *folder.parents))
 
 
+def ungenerated(context: JobContext, specifier: str, folder: Path) -> Missing | None:
+    """The module behind an import by path, if git ignores it and it was never written."""
+    if not specifier.startswith(("./", "../", "/")):
+        return None
+    path = context.locate(str(folder / specifier))
+    if os.path.isabs(path) or "node_modules" in path.split("/") or Packages.of(context).is_versioned(path):
+        return None
+    spellings = (path, *(f"{_stem(path)}{ending}" for ending in (".ts", ".js", "/index.ts")))
+    never_written = not any((context.tree.root / spelling).exists() for spelling in spellings)
+    return Missing(Remedy.GENERATE, path) if never_written and any_ignored(context, spellings) else None
+
+
+def missing_in(context: JobContext, message: str, folder: Path) -> set[Missing]:
+    """What a message says is missing. Empty if it names any other import as unresolved."""
+    missing = []
+    for found in _UNRESOLVED.finditer(message):
+        specifier = found["quoted"] or found["bare"]
+        importer = context.cwd / found["importer"] if found["importer"] else None
+        origin = importer.parent if importer and os.path.isfile(importer) else folder
+        missing.append(Packages.of(context).absent(specifier, origin) or ungenerated(context, specifier, origin))
+    return set(filter(None, missing)) if all(missing) else set()
+
+
 def lacking(context: JobContext, message: str, folder: Path) -> set[str]:
-    """The absent packages that a message names. Empty if it names any other import as unresolved."""
-    specifiers = [quoted or bare for quoted, bare in _UNRESOLVED.findall(message)]
-    names = [Packages.of(context).absent(specifier, folder) for specifier in specifiers]
-    return set(filter(None, names)) if all(names) else set()
+    """The same, by name."""
+    return {missing.name for missing in missing_in(context, message, folder)}
 
 
 def not_started(context: JobContext, done: Finished, folder: Path, cause: str) -> Verdict:
     """The verdict on a tool that left no sign of a check. `cause` serves if the tool does not say why."""
-    if absent := lacking(context, text.plain(f"{done.stdout.tail}\n{done.stderr.tail}"), folder):
-        return judge((), absent)
+    if absent := missing_in(context, text.plain(f"{done.stdout.tail}\n{done.stderr.tail}"), folder):
+        return judge(context, (), absent)
     # A row keeps the end of a cause, where Node has only stack frames. The start is what explains it.
     said = _FRAME.sub("", text.plain(done.stderr.tail.strip() or done.stdout.tail)).strip()
     if done.code:
         return undecided(Reason.SCRIPT_ERROR, text.head(said, _CAUSE_CHARS) or cause)
     return undecided(Reason.NO_VERDICT, cause)
-
-
-def judge(defects: Sequence[Finding], absent: Collection[str] = (), faults: Sequence[str] = ()) -> Verdict:
-    """The verdict of a check that ran. Absent packages and faults of the set-up bar a PASS, and are no FAIL."""
-    troubles = list(dict.fromkeys(faults))[:5]
-    if absent:
-        troubles.append(f"not installed: {text.abbreviated_list(sorted(absent))}")
-    if not troubles:
-        return by_findings(defects)
-    if defects:
-        return Verdict(
-            Result.FAIL, findings=tuple(defects), complete=False, lacks_dependency=bool(absent), notices=tuple(troubles)
-        )
-    reason = Reason.SCRIPT_ERROR if faults else Reason.MISSING_DEPENDENCY
-    return replace(undecided(reason, "\n".join(troubles)), complete=False)
 
 
 def _manifest_paths(candidates: Iterable[str]) -> list[str]:

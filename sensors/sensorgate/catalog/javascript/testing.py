@@ -1,37 +1,85 @@
-"""What the two test runners share: which tests to run, and how failures are blamed."""
+"""What the test runners share: where they run, on which files, and how their results become a verdict."""
 
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
 from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.javascript import package_json
 from sensorgate.catalog.javascript.builds import unless_stale
-from sensorgate.catalog.javascript.common import COMPONENTS, MAY_BE_TEST, NAMED_AS_TEST, SOURCES
-from sensorgate.catalog.javascript.packages import judge, lacking
+from sensorgate.catalog.javascript.common import MAY_BE_TEST, NAMED_AS_TEST
+from sensorgate.catalog.javascript.missing import judge
+from sensorgate.catalog.javascript.packages import missing_in
 from sensorgate.catalog.support.files import all_skipped
-from sensorgate.catalog.support.projects import if_tested, on_the_change
-from sensorgate.model.verdict import Finding, Result, Tests, ToolReport, Verdict, by_report
+from sensorgate.catalog.support.flags import without
+from sensorgate.catalog.support.projects import changed_itself, if_tested, on_the_change
+from sensorgate.model.verdict import (
+    Finding,
+    Reason,
+    Result,
+    TestCase,
+    TestId,
+    Tests,
+    TestStatus,
+    ToolReport,
+    Verdict,
+    by_report,
+)
 from sensorgate.policy.types import Scope
 
-DEFAULTS = {
-    "matches": [SOURCES, COMPONENTS, "*.{json,snap,snapshot}"],
-    "project_config": ["package.json"],
-}
+DEFAULTS = {"matches": ["*"], "project_config": ["package.json"]}
 LOAD_RULE = "load"
 """The rule of a test file that failed as a whole."""
 
+_VALUED_FLAGS = (
+    "-c --config -r --root --rootDir --dir --project --env --environment --mode --pool --maxWorkers --reporter "
+    "--exclude --testTimeout --bail -t --testNamePattern"
+).split()
+NO_TESTS = Verdict(Result.INCONCLUSIVE, Reason.NO_TESTS, tests=Tests(0, 0, 0))
+
+
+class Suite(Value, frozen=True):
+    """What one process runs."""
+
+    folder: str
+    only: tuple[str, ...] = ()
+    """Absolute paths of test files, or of folders with a closing slash. Empty for all that the runner finds."""
+
+
+class Outcome(Value, frozen=True):
+    """What a runner reported of one test, or of a failure outside every test."""
+
+    test: TestId | None
+    status: TestStatus
+    failure: Finding | None = None
+    said: str = ""
+    """All that the runner said of the failure's cause."""
+
 
 def check(context: JobContext, run: Callable[[JobContext], Verdict], test_files: tuple[str, ...]) -> Verdict:
-    return unless_stale(context, if_tested(context, run, test_files))
+    if context.job.tests is not None:
+        return run(context) if chosen_files(context) else NO_TESTS
+    tested = if_tested(context, run, test_files)
+    judged = on_the_change(context, tested, tested.skipped) if tested.result is Result.PASS else tested
+    return replace(unless_stale(context, judged), cases=tested.cases, planted_failure_seen=tested.planted_failure_seen)
+
+
+def chosen_files(context: JobContext) -> list[str]:
+    """The files of `job.tests` that this tree has."""
+    return sorted(
+        file for file in {test.file for test in context.job.tests or ()} if (context.tree.root / file).is_file()
+    )
 
 
 def own_tests(context: JobContext) -> list[str]:
     """For a folder that holds packages, its own test files; for any other, nothing.
 
     Left to itself a runner would run the packages' tests too, from the wrong folder. If the
-    folder has no tests of its own and the change took none away, the call halts with nothing to do.
+    folder has no tests of its own and the change took none away, the job ends with nothing to do.
     """
     if context.sensor.scope is not Scope.PROJECT or not _holds_packages(context):
         return []
@@ -44,32 +92,93 @@ def own_tests(context: JobContext) -> list[str]:
     return tests
 
 
-def verdict(context: JobContext, code: int, failures: Iterable[tuple[Finding, str]], tests: Tests) -> Verdict:
-    """Each failure comes with all that the runner said of its cause."""
-    defects, absent = [], set()
-    for finding, said in failures:
-        folder = (context.cwd / finding.file).parent if finding.file else context.cwd
-        if packages := lacking(context, said, folder):
-            absent |= packages
-        else:
-            defects.append(finding)
-    if defects or absent:
-        judged = judge(defects, absent)
+def run_by_config(context: JobContext, home: str | None, run: Callable[[JobContext, Suite], Verdict]) -> Verdict:
+    """Run the job's tests from the right folder. `home` is that of the nearest config, if there is one."""
+    own = context.job.folder
+    # A runner adds up its filters, so naming a file beside the command's own could run what the project leaves out.
+    chosen = () if _may_filter_files(context.sensor.command) else _absolute(context, chosen_files(context))
+    if home is None or (home == own and not changed_itself(context)):
+        return run(context, Suite(own, chosen or _absolute(context, own_tests(context))))
+    if home == own:
+        return run(context, Suite(own, chosen))
+    # A shared config's globs and projects are mostly written from its own folder, else from each package's.
+    shared = run(context, Suite(home, chosen or (f"{context.cwd}/",)))
+    if shared.tests != NO_TESTS.tests or shared.reason is not Reason.NO_TESTS:
+        return shared
+    alone = run(context, Suite(own, chosen))
+    return alone if alone.tests else shared
+
+
+def name_pattern(context: JobContext) -> str | None:
+    """A pattern for the full names of the chosen tests, whose parts the runner joins with spaces. None for all."""
+    names = sorted({test.name for test in context.job.tests or ()})
+    if not names or not all(name and name.isprintable() for name in names) or sum(map(len, names)) > 20_000:
+        return None
+    spellings = {spelling for name in names for spelling in (name, name.rpartition(" #")[0] or name)}
+    return "|".join(rf"(?:^|\s){'(?: > | )'.join(map(re.escape, name.split(' > ')))}\s*$" for name in sorted(spellings))
+
+
+def verdict(context: JobContext, code: int, outcomes: Sequence[Outcome]) -> Verdict:
+    defects, missing, unloaded = [], set(), set()
+    for outcome in outcomes:
+        if failure := outcome.failure:
+            folder = (context.cwd / failure.file).parent if failure.file else context.cwd
+            if lacked := missing_in(context, outcome.said, folder):
+                missing |= lacked
+            else:
+                defects.append(failure)
+            if outcome.test and not outcome.test.name:
+                unloaded.add(outcome.test.file)
+    cases = tuple(_cases(context, outcomes, set(defects)))
+    tests = _counted(cases)
+    if defects or missing:
         # A changed file that does not load may hide failing tests. An old one hides nothing about the change.
         changed = context.tree.state.changed
-        unloaded = {context.locate(found.file) for found in defects if found.file and found.rule == LOAD_RULE}
         hidden = bool(unloaded if changed is None else unloaded.intersection(changed))
-        return replace(judged, tests=tests, complete=judged.complete and not hidden)
-    return by_report(code, ToolReport(tests=tests))
+        some_passed = any(case.status is TestStatus.PASSED for case in cases)
+        is_the_base = context.tree.state.base is None
+        judged = judge(context, defects, missing, checked_the_rest=is_the_base or (some_passed and not hidden))
+        judged = replace(judged, tests=tests, complete=judged.complete and not hidden)
+    else:
+        judged = by_report(code, ToolReport(tests=tests))
+    return replace(judged, cases=cases)
 
 
 def less_unrun(context: JobContext, judged: Verdict, ran: Collection[str]) -> Verdict:
     """The verdict, with the test files that the runner left out listed as skipped."""
-    named = filter(paths.matcher(NAMED_AS_TEST), context.job.files)
-    skipped = {path: "no test in it ran" for path in named if path not in ran}
-    if judged.result is Result.PASS:
-        return on_the_change(context, judged, skipped)
-    return replace(judged, skipped=skipped) if judged.conclusive else judged
+    if context.job.tests is not None or not judged.conclusive:
+        return judged
+    named = paths.matching(NAMED_AS_TEST, context.job.files)
+    return replace(judged, skipped={path: "no test in it ran" for path in named if path not in ran})
+
+
+def _cases(context: JobContext, outcomes: Iterable[Outcome], defects: Collection[Finding]) -> Iterator[TestCase]:
+    """Tests of one name are numbered from the second on. Those that were only filtered out are not listed."""
+    wanted = None if context.job.tests is None else set(context.job.tests)
+    seen: Counter[TestId] = Counter()
+    for outcome in outcomes:
+        if (test := outcome.test) is None:
+            continue
+        seen[test] += 1
+        if test.name and seen[test] > 1:
+            test = TestId(test.file, f"{test.name} #{seen[test]}")
+        if wanted is None or outcome.status is not TestStatus.SKIPPED or wanted & {test, TestId(test.file)}:
+            yield TestCase(test, outcome.status, outcome.failure if outcome.failure in defects else None)
+
+
+def _counted(cases: Sequence[TestCase]) -> Tests:
+    counts = Counter(case.status for case in cases)
+    return Tests(len(cases) - counts[TestStatus.SKIPPED], counts[TestStatus.FAILED], counts[TestStatus.SKIPPED])
+
+
+def _may_filter_files(command: Sequence[str]) -> bool:
+    tool = next((index for index, word in enumerate(command) if re.search("vitest|jest", paths.name(word))), 0)
+    words = without(command[tool + 1 :], valued=_VALUED_FLAGS)
+    return any(word.startswith("--testPathPattern") or not (word.startswith("-") or word == "run") for word in words)
+
+
+def _absolute(context: JobContext, files: Iterable[str]) -> tuple[str, ...]:
+    return tuple(str(context.tree.root / path) for path in files)
 
 
 def _holds_packages(context: JobContext) -> bool:

@@ -1,9 +1,17 @@
 // A reporter for `node --test`: one JSON object a line. Node's JUnit form names neither
 // a test's file nor the reason why a file did not load.
-const KEPT = new Set(["test:enqueue", "test:start", "test:pass", "test:fail", "test:stderr"]);
+import { appendFileSync } from "node:fs";
+
+const KEPT = new Set(["test:enqueue", "test:start", "test:pass", "test:fail", "test:stderr", "test:diagnostic"]);
+const STEPS = { "test:dequeue": 1, "test:complete": -1 };
+const progress = process.env.SENSORGATE_PROGRESS;
 
 export default async function* report(events) {
   for await (const { type, data } of events) {
+    if (progress && type in STEPS && data.file) {
+      const test = `/${data.file}`.endsWith(`/${data.name}`) ? "" : data.name;
+      appendFileSync(progress, `${JSON.stringify([data.file, test, STEPS[type]])}\n`);
+    }
     if (!KEPT.has(type)) continue;
     const error = data.details?.error;
     const event = {

@@ -192,5 +192,6 @@ BUILTIN = Builtin(
     # A relative import or an alias can reach any file, whatever the manifests declare.
     reads=Reads.TREE,
     tool="tsc",
+    install="npm install --save-dev typescript",
     check=_check,
 )

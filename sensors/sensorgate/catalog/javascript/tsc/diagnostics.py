@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog.context import Finished, JobContext
-from sensorgate.catalog.javascript.packages import Packages, installed, judge
+from sensorgate.catalog.javascript.missing import Missing, judge
+from sensorgate.catalog.javascript.packages import Packages, installed, ungenerated
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 
 _DIAGNOSTIC = re.compile(r"(?:(.+?)\((\d+),(\d+)\): )?error (TS\d+): (.*)")
@@ -69,7 +70,7 @@ def broken_config(context: JobContext, done: Finished) -> Verdict:
         return undecided(Reason.SCRIPT_ERROR, f"{done.stdout.tail}\n{done.stderr.tail}")
     absent = [_absent(context, found) for found in diagnostics]
     faults = [_line(found) for found, name in zip(diagnostics, absent, strict=True) if not name]
-    return judge((), set(filter(None, absent)), faults)
+    return judge(context, (), set(filter(None, absent)), faults)
 
 
 def verdict(context: JobContext, output: CompilerOutput, aliases: Collection[str], rebuilt: Collection[str]) -> Verdict:
@@ -87,12 +88,12 @@ def verdict(context: JobContext, output: CompilerOutput, aliases: Collection[str
         else:
             defects.append(found)
     if misconfigured:
-        return judge((), absent, misconfigured)
+        return judge(context, (), absent, misconfigured)
     if absent:
         defects = [found for found in defects if found.rule not in _UNTYPED]
     defects = [found for found in defects if found.rule != _UNBUILT] or defects
     placed = [replace(found, file=found.file and str(context.tree.root / found.file)) for found in defects]
-    judged = judge(placed, absent, foreign)
+    judged = judge(context, placed, absent, foreign, checked_the_rest=output.complete)
     return replace(judged, complete=judged.complete and output.complete)
 
 
@@ -111,8 +112,8 @@ def _cut_short(diagnostics: Sequence[Finding], several: bool) -> bool:
 
 def _absent(
     context: JobContext, found: Finding, aliases: Collection[str] = (), rebuilt: Collection[str] = ()
-) -> str | None:
-    """The package whose absence explains a diagnostic."""
+) -> Missing | None:
+    """The package or generated module whose absence explains a diagnostic."""
     folder = (context.tree.root / found.file).parent if found.file else context.cwd
     packages, subject = Packages.of(context), _subject(found)
     if hint := _TYPES_HINT.search(found.message) if found.rule not in _NO_TYPES else None:
@@ -122,11 +123,11 @@ def _absent(
     if any(fnmatchcase(subject, alias) for alias in aliases if alias != "*"):
         return None
     if found.rule in _NO_MODULE or found.rule in _NO_FILE:
-        return packages.absent(subject, folder, rebuilt)
+        return packages.absent(subject, folder, rebuilt) or ungenerated(context, subject, folder)
     if found.rule in _NO_TYPES and (name := packages.third_party(subject)):
         types = f"@types/{name.removeprefix('@').replace('/', '__')}"
         if not installed(types, folder):
-            return types if installed(name, folder) or name == "node" else name
+            return packages.uninstalled(types if installed(name, folder) or name == "node" else name)
     return None
 
 

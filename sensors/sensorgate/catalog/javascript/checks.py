@@ -1,0 +1,74 @@
+"""Which files are a test runner's checks, as opposed to the code that they test."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from sensorgate.basics import paths
+from sensorgate.catalog import TestRunner
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript import KINDS
+
+SUPPORT_FILES = (
+    "**/{test,tests,__tests__,__mocks__,__snapshots__,__fixtures__}/**",
+    "*.{snap,snapshot}",
+    f"{{vitest,jest,test,tests}}[._-]{{setup,teardown,shared,preset}}*.{KINDS}",
+    f"setup{{Tests,Jest,Vitest,-tests,-jest}}.{KINDS}",
+)
+_MISSING_NAME = (
+    r"Cannot find (?:module|package)|Failed to (?:resolve import|load url)|does not provide an export named"
+    r"|Named export .* not found|is not a (?:function|constructor)|is not defined|has no exported member"
+)
+_SET_UP_KEYS = (
+    "setupFiles setupFilesAfterEnv globalSetup globalTeardown snapshotSerializers snapshotResolver snapshotEnvironment "
+    "environment testEnvironment runner testRunner testSequencer testResultsProcessor preset"
+).split()
+_SETTING = re.compile(rf"""\b(?:{"|".join(_SET_UP_KEYS)})["']?\s*:\s*(\[[^\]]{{0,4000}}|.{{0,400}})""")
+_STRING = re.compile(r"""["'`](?:<rootDir>/|\$\{\w+\}/)?([^"'`\n]+)["'`]""")
+_SET_UP_FLAGS = (
+    "--import --require -r --loader --experimental-loader --env-file --test-global-setup --config -c".split()
+)
+_ENDINGS = ("", ".ts", ".js", ".mts", ".mjs", ".cts", ".cjs", ".tsx", ".jsx", "/index.ts", "/index.js")
+
+
+def runner(test_files: tuple[str, ...], configs: tuple[str, ...] = ()) -> TestRunner:
+    """`configs` are globs for the files that may name set-up files."""
+    return TestRunner(
+        test_files=test_files,
+        support_files=SUPPORT_FILES,
+        named_support=partial(_named_support, configs),
+        missing_name=_MISSING_NAME,
+    )
+
+
+def _named_support(configs: tuple[str, ...], context: JobContext) -> set[str]:
+    """Configs are programs, so a set-up file is found only where its path is written out, now or at the base."""
+    tree = context.tree
+    by_command = set(_existing(context, context.job.folder, _flag_values(context.sensor.command)))
+    in_use = {*paths.matching(configs, (*tree.state.files, *(tree.state.base or ()))), *by_command}
+    now = ((path, (tree.root / path).read_bytes()) for path in in_use if os.path.isfile(tree.root / path))
+    named = set(by_command)
+    for path, content in (*now, *tree.read_base(in_use.intersection(tree.state.base or ()))):
+        settings = _SETTING.findall(content.decode(errors="replace"))
+        written = [name for setting in settings for name in _STRING.findall(setting)]
+        for folder in {paths.parent(path), context.job.folder}:
+            named.update(_existing(context, folder, written))
+    return named
+
+
+def _flag_values(command: tuple[str, ...]) -> Iterator[str]:
+    for argument, following in zip(command, (*command[1:], ""), strict=True):
+        flag, _, value = argument.partition("=")
+        if flag in _SET_UP_FLAGS or (flag.startswith("--") and flag[2:] in _SET_UP_KEYS):
+            yield (value or following).removeprefix("<rootDir>/")
+
+
+def _existing(context: JobContext, folder: str, written: Iterable[str]) -> Iterator[str]:
+    """The files that these paths mean. A bare word, such as an environment's name, is a package."""
+    state = context.tree.state
+    for name in written:
+        if "." in name or "/" in name:
+            place = context.locate(str(context.tree.root / folder / name))
+            spellings = (f"{place}{ending}" for ending in _ENDINGS)
+            yield from (path for path in spellings if path in state.files or state.at_base(path))

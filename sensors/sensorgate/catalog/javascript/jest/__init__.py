@@ -1,0 +1,161 @@
+"""Jest."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths, text
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.context import EarlyVerdict, Finished, JobContext
+from sensorgate.catalog.javascript import KINDS, checks, coverage, package_json, planting, progress, testing
+from sensorgate.catalog.javascript.common import MANIFESTS, MAY_BE_TEST
+from sensorgate.catalog.javascript.jest import report
+from sensorgate.catalog.javascript.packages import not_started
+from sensorgate.catalog.javascript.testing import Outcome, Suite
+from sensorgate.catalog.support.flags import overrule, value_of
+from sensorgate.model.verdict import Reason, Result, Unreadable, Verdict, undecided
+from sensorgate.policy import command
+
+_CONFIGS = tuple(f"jest.config.{kind}" for kind in ("js", "ts", "mjs", "mts", "cjs", "cts", "json"))
+_CONFIG_FILES = ("jest*.config.*",)
+_TEST_FILES = (f"{{*.,}}{{test,spec}}.{KINDS}",)
+_OVERRULED = (
+    "-u --updateSnapshot --watch --watchAll --ci --no-ci --json --outputFile= --reporters= --cacheDirectory= "
+    "--coverageDirectory= --coverageReporters= -o --onlyChanged --changedSince= --lastCommit -f --onlyFailures "
+    "-b --bail --passWithNoTests --color --colors"
+).split()
+# A flag that takes a list swallows the words after it, so the last of these takes none.
+_FLAGS = (
+    *("--reporters=default", f"--reporters={Path(__file__).with_name('reporter.cjs')}"),
+    *("--json", "--outputFile={report}", "--testLocationInResults", "--no-watchman", "--watchAll=false"),
+    # With `bail`, Jest exits before it writes its report.
+    *("--bail=0", "--passWithNoTests", "--ci"),
+)
+_NO_COVERAGE = ("--coverage", "--no-coverage", "--collectCoverage", "--coverageThreshold=")
+_SHORTFALL = re.compile(r"^Jest: (.*(?:threshold|uncovered).*)", re.MULTILINE | re.IGNORECASE)
+_WORKER_DIED = re.compile(
+    r"Jest worker encountered \d+ child process exceptions|A jest worker process .* was terminated"
+)
+
+
+def _check(context: JobContext) -> Verdict:
+    if value_of(context.sensor.command, "-c", "--config", "--rootDir"):
+        return testing.run_by_config(context, context.job.folder, _run)
+    folders = paths.self_and_ancestors(context.job.folder)
+    home = next((folder for folder in folders if _is_configured(context.tree.root / folder)), None)
+    return testing.run_by_config(context, home, _run)
+
+
+def _is_configured(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _CONFIGS) or "jest" in package_json.read(folder)
+
+
+def _run(context: JobContext, suite: Suite) -> Verdict:
+    home = context.tree.root / suite.folder
+    argv = _command(context)
+    # A floor is set for the whole suite, so a part of it is held to one only if the command asks.
+    asks_for_coverage = not {"--coverage", "--coverage=true", "--collectCoverage"}.isdisjoint(argv)
+    has_floor = context.job.tests is None and (asks_for_coverage or not suite.only)
+    flags = [f"--coverageDirectory={context.temp / 'coverage'}", "--coverageReporters=lcovonly"]
+    if context.coverage_file:
+        flags += _measuring(context, suite.folder, has_floor)
+        argv = overrule(argv, _NO_COVERAGE[:-1])
+    elif not has_floor:
+        argv, flags = overrule(argv, _NO_COVERAGE), ["--coverage=false"]
+    if pattern := testing.name_pattern(context):
+        argv = argv if value_of(argv, "-t") else command.with_flags(argv, [f"--testNamePattern={pattern}"])
+
+    with progress.tracked(context) as variables:
+        done = _start(context, suite, [*argv, *flags], variables)
+    outcomes = report.outcomes(context)
+    if isinstance(outcomes, Unreadable):
+        return not_started(context, done, home, outcomes.cause)
+    coverage.hand_over(context, context.temp / "coverage/lcov.info", home)
+    shortfalls = coverage.shortfalls(
+        _SHORTFALL, text.plain(done.errors().decode(errors="replace")) if done.code else ""
+    )
+    verdict = testing.verdict(context, done.code, [*outcomes, *shortfalls])
+    if verdict.result is Result.FAIL and all(_WORKER_DIED.search(finding.message) for finding in verdict.findings):
+        broken = undecided(Reason.SCRIPT_ERROR, verdict.findings[0].message)
+        return replace(broken, tests=verdict.tests, cases=verdict.cases)
+    verdict = testing.less_unrun(context, verdict, {case.id.file for case in verdict.cases})
+    return planting.plant(context, verdict, partial(_run_planted, context, suite.folder))
+
+
+def _measuring(context: JobContext, folder: str, has_floor: bool) -> list[str]:
+    """The flags for a profile. Files that no test loads are added only where they cannot sink the project's floor."""
+    settings = _resolved_config(context, folder)["globalConfig"]
+    if has_floor and settings.get("collectCoverage") and settings.get("coverageThreshold"):
+        return ["--coverage"]
+    unloaded = () if settings.get("collectCoverageFrom") else coverage.changed_globs(context, folder)
+    return [*(f"--collectCoverageFrom={glob}" for glob in unloaded), "--coverageThreshold={}", "--coverage"]
+
+
+def _run_planted(context: JobContext, folder: str, name: str, files: Sequence[str]) -> list[Outcome]:
+    source = f'const {{ expect, test }} = require("@jest/globals");{planting.source(name, planting.EXPECT_CLAIMS)}'
+    # The flag replaces the project's own list, so that is given again.
+    own = [file for each in _resolved_config(context, folder)["configs"] for file in each["setupFilesAfterEnv"]]
+    set_up = (*dict.fromkeys(own), planting.write(context, "setup.cjs", source))
+    argv = overrule(_command(context), (*_NO_COVERAGE, "-t=", "--testNamePattern=", "--setupFilesAfterEnv="))
+    argv += (f"--setupFilesAfterEnv={file}" for file in set_up)
+    argv += (f"--testNamePattern={planting.pattern(name)}", "--coverage=false")
+    _start(context, Suite(folder, tuple(files)), argv, {}, probe=True)
+    outcomes = report.outcomes(context)
+    return [] if isinstance(outcomes, Unreadable) else outcomes
+
+
+def _command(context: JobContext) -> list[str]:
+    program, *arguments = overrule(_less_bail_count(context.sensor.command), _OVERRULED)
+    return [context.tool(program) or program, *arguments]
+
+
+def _less_bail_count(argv: Sequence[str]) -> list[str]:
+    """The number after `--bail` is optional."""
+    pairs = zip(("", *argv), argv, strict=False)
+    return [word for before, word in pairs if not (before in ("-b", "--bail") and word.isdecimal())]
+
+
+def _resolved_config(context: JobContext, folder: str) -> dict[str, Any]:
+    done = context.run([*_command(context), "--showConfig"], folder=folder, probe=True)
+    printed = done.output()
+    try:
+        # A config may print something of its own first.
+        resolved: dict[str, Any] = json.loads(printed[printed.rindex(b'{\n  "configs"') :])
+    except ValueError:
+        raise EarlyVerdict(not_started(context, done, context.tree.root / folder, "Jest showed no config")) from None
+    return resolved
+
+
+def _start(
+    context: JobContext, suite: Suite, argv: Sequence[str], variables: Mapping[str, str], *, probe: bool = False
+) -> Finished:
+    context.env |= {"CI": "true", "NO_COLOR": "1"}
+    context.report.unlink(missing_ok=True)
+    patterns = [re.escape(path) + ("" if path.endswith("/") else "$") for path in suite.only]
+    argv = [*argv, f"--cacheDirectory={context.tool_cache}", *_FLAGS, *patterns]
+    return context.run(argv, folder=suite.folder, env=variables, probe=probe)
+
+
+BUILTIN = Builtin(
+    summary="Run the tests of each affected package with Jest",
+    defaults={"command": ["jest"], **testing.DEFAULTS},
+    kind=Kind.TEST_RUNNER,
+    runner=checks.runner(_TEST_FILES, (*_CONFIG_FILES, "package.json")),
+    config_files=_CONFIG_FILES,
+    config_sections={"package.json": ("jest",)},
+    other_inputs=MANIFESTS,
+    detection=DetectionRule(
+        subjects=(*_TEST_FILES, f"**/__tests__/**/*.{KINDS}"),
+        mention_pattern=mention("jest"),
+        tests=True,
+    ),
+    reads=Reads.TREE,
+    tool="jest",
+    install="npm install --save-dev jest",
+    check=lambda context: testing.check(context, _check, MAY_BE_TEST),
+)

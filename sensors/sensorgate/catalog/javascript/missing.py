@@ -1,0 +1,92 @@
+"""What a check lacked, and the verdict that follows."""
+
+from collections.abc import Collection, Iterator, Sequence
+from enum import IntEnum, auto
+
+from sensorgate.basics import paths, text
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript import package_json
+from sensorgate.catalog.javascript.common import nearest
+from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings
+
+_MANAGERS = {
+    "pnpm-lock.yaml": "pnpm",
+    "pnpm-workspace.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
+
+
+class Remedy(IntEnum):
+    INSTALL = auto()
+    DECLARE = auto()
+    BUILD = auto()
+    GENERATE = auto()
+
+
+class Missing(Value, frozen=True, order=True):
+    """A package, or a generated module, that an import needs."""
+
+    remedy: Remedy
+    name: str
+
+
+def judge(
+    context: JobContext,
+    defects: Sequence[Finding],
+    missing: Collection[Missing] = (),
+    faults: Sequence[str] = (),
+    *,
+    checked_the_rest: bool = False,
+) -> Verdict:
+    """The verdict of a check that ran. What is missing, and faults of the set-up, bar a PASS and are no FAIL."""
+    troubles = [*list(dict.fromkeys(faults))[:5], *_advice(context, missing)]
+    if not troubles:
+        return by_findings(defects)
+    unresolved = tuple(sorted({each.name for each in missing})) if checked_the_rest and not faults else ()
+    undeclared = tuple(sorted(each.name for each in missing if each.remedy is Remedy.DECLARE))
+    if defects:
+        return Verdict(
+            Result.FAIL,
+            findings=tuple(defects),
+            complete=False,
+            lacks_dependency=bool(missing),
+            unresolved=unresolved,
+            undeclared=undeclared,
+            notices=tuple(troubles),
+        )
+    reason = Reason.SCRIPT_ERROR if faults else Reason.MISSING_DEPENDENCY
+    cause = "\n".join(troubles)
+    return Verdict(Result.INCONCLUSIVE, reason, cause, complete=False, unresolved=unresolved, undeclared=undeclared)
+
+
+def _advice(context: JobContext, missing: Collection[Missing]) -> Iterator[str]:
+    for remedy in sorted({each.remedy for each in missing}):
+        names = text.abbreviated_list(sorted(each.name for each in missing if each.remedy is remedy))
+        match remedy:
+            case Remedy.INSTALL:
+                manager, folder = _manager(context)
+                yield f"not installed: {names}; run `{manager} install`" + (f" in {folder}" if folder else "")
+            case Remedy.DECLARE:
+                manager, _ = _manager(context)
+                yield (
+                    f"not installed: {names}, which no package.json declares; "
+                    f"correct the name, or add it with `{manager} add`"
+                )
+            case Remedy.BUILD:
+                yield f"not built: {names}, of this workspace; build it first"
+            case Remedy.GENERATE:
+                yield f"not generated: {names}, which git ignores; generate it first"
+
+
+def _manager(context: JobContext) -> tuple[str, str]:
+    """The package manager, and the folder to run it in. A job above every package takes that of its first file."""
+    for folder in (context.job.folder, *map(paths.parent, context.job.files[:1])):
+        if lock := nearest(context, folder, tuple(_MANAGERS)):
+            return _MANAGERS[paths.name(lock)], paths.parent(lock)
+    named = str(package_json.read(context.cwd).get("packageManager")).partition("@")[0]
+    return named if named in _MANAGERS.values() else "npm", context.job.folder
