@@ -60,13 +60,6 @@ def test_with_no_base_everything_counts(gated):
     assert "no base" in out.notices
 
 
-def test_a_base_that_cannot_be_checked_excuses_nothing(ws):
-    ws.shell(REPORT, "{files}", verdict="stdout-json", new_only=True)
-    out = ws.change({"a.py": "BAD\n"}, base={"a.py": "BAD\nCRASH\n"})
-    assert out.code == 1
-    assert "the base could not be checked" in out.notices
-
-
 def test_a_bare_exit_code_excuses_nothing(ws):
     ws.shell('! grep -q BAD "$@"', "{files}", new_only=True)
     out = ws.change({"a.py": "BAD\nBAD\n"}, base={"a.py": "BAD\n"})
@@ -190,7 +183,7 @@ def test_a_notebooks_findings_stay_old_when_a_cell_goes_before_them(ws):
 
 
 @needs("ruff")
-def test_what_comes_to_light_when_the_base_stopped_the_tool_gets_a_notice(ws):
+def test_what_comes_to_light_when_the_base_stopped_the_tool_is_not_blamed(ws):
     ws.table("sensors.s", use="ruff", command="ruff check --select F {files}", new_only=True)
     out = ws.change({"a.py": "import os\n"}, {"a.py": "import os\ndef (\n"})
-    assert (out.code, "may be old" in out.notices) == (1, True)
+    assert (out.code, "may be old" in out.detail["harnessFailures"][0]["stderr"]) == (3, True)

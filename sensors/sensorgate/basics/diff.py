@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
+from typing import NamedTuple
 
 _CONTEXT_LINES = 3
 _LARGEST_GAP = 100 * 100
@@ -18,6 +19,20 @@ def unified(before: Sequence[bytes], after: Sequence[bytes]) -> Iterator[bytes]:
             yield from _marked(b" " if kind == "equal" else b"-", before[old:old_end])
             if kind != "equal":
                 yield from _marked(b"+", after[new:new_end])
+
+
+class Hunk(NamedTuple):
+    """The lines `old:old_end` became the lines `new:new_end`, counted from 0."""
+
+    old: int
+    old_end: int
+    new: int
+    new_end: int
+
+
+def hunks(before: Sequence[bytes], after: Sequence[bytes]) -> list[Hunk]:
+    """Each run of lines that differs, with no context."""
+    return [Hunk(*span) for kind, *span in _Anchored(before, after).get_opcodes() if kind != "equal"]
 
 
 class _Anchored(SequenceMatcher[bytes]):

@@ -47,6 +47,8 @@ class Builtin(Preset, frozen=True, kw_only=True):
     """A finding's file is as a tool prints it: absolute, or relative to the job's folder."""
     kind: Kind = Kind.OTHER
     runner: TestRunner | None = None
+    inspects: bool = True
+    """False if it judges the change rather than the files, so that they do not count as checked by it."""
     reads: Reads = Reads.TREE
     also_reads: tuple[str, ...] = ()
     """Globs for other files that a config may pull in. They are in the cache's key, but put nothing in scope."""

@@ -28,6 +28,8 @@ class Printed(Protocol):
     @property
     def size(self) -> int: ...
 
+    def read(self) -> bytes | Unreadable: ...
+
 
 class Finished(Protocol):
     """A process that ran to an exit code of its own."""
@@ -122,6 +124,9 @@ class JobContext(Protocol):
 
     def locate(self, printed: str) -> str:
         """The workspace path of a file that a tool named, absolutely or from the job's folder."""
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether git would ignore a workspace path, which need not exist. False where git cannot be asked."""
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """Make something the first time that any job on this tree asks for it."""

@@ -95,6 +95,10 @@ class Ecosystems:
     def __iter__(self) -> Iterator[Ecosystem]:
         return iter(self.by_folder.values())
 
+    def of(self, use: str) -> Ecosystem:
+        """The one that lists a built-in."""
+        return next(ecosystem for ecosystem in self if use in ecosystem.builtins)
+
     @cached_property
     def project_files(self) -> tuple[str, ...]:
         return _joined(ecosystem.project_files for ecosystem in self)

@@ -1,8 +1,8 @@
-"""Copies of a workspace with some files put back, for running what the base had."""
+"""Copies of a workspace, with some files as the base had them."""
 
 import os
 import shutil
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from sensorgate.basics import paths
@@ -10,22 +10,22 @@ from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.model.tree_state import EXECUTABLE, SYMLINK, Entry, mode
 from sensorgate.workspace.tree import Tree
 
+Leave = Callable[[str], bool]
+"""Whether to leave an ignored path out of a copy."""
+
 
 def copy_tree(
     tree: Tree,
     destination: Path,
     wanted: Mapping[str, Entry],
-    scripts: Mapping[str, bytes],
-    without: Container[str] = (),
+    written: Mapping[str, bytes],
+    leave_out: Leave = lambda _: False,
 ) -> None:
-    """Lay out `wanted`, each file being the site's own or the base's, with `scripts` written over them.
-
-    What git ignores, such as installed dependencies, is linked in and not copied, except for the names in `without`.
-    """
-    displaced = {place for script in scripts for place in (script, *paths.ancestors(script))}
-    beneath = tuple(f"{script}/" for script in scripts)
+    """Lay out `wanted`, each file being the tree's own or the base's, with `written` put over them."""
+    displaced = {place for path in written for place in paths.self_and_ancestors(path)}
+    beneath = tuple(f"{path}/" for path in written)
     files = {path: entry for path, entry in wanted.items() if path not in displaced and not path.startswith(beneath)}
-    folders = {folder for path in (*files, *scripts) for folder in paths.ancestors(path)} | {""}
+    folders = {folder for path in (*files, *written) for folder in paths.ancestors(path)} | {""}
     for folder in sorted(folders):
         (destination / folder).mkdir(parents=True, exist_ok=True)
 
@@ -34,18 +34,21 @@ def copy_tree(
         _copy(tree.root, destination, path, files[path])
     for path, content in tree.read_base(files.keys() - unchanged):
         _write(destination / path, files[path], content)
-    for path, content in scripts.items():
+    for path, content in written.items():
         _write(destination / path, EXECUTABLE, content)
+    borrow_ignored(tree, destination, [*files, *written], leave_out)
 
-    versioned = {*files, *scripts, *folders, *tree.state.files}
-    versioned |= {folder for path in tree.state.files for folder in paths.ancestors(path)}
+
+def borrow_ignored(tree: Tree, destination: Path, files: Collection[str], leave_out: Leave = lambda _: False) -> None:
+    """Link what git ignores in the tree, such as installed dependencies, into a copy that holds `files`."""
+    folders = {"", *(folder for path in files for folder in paths.ancestors(path))}
+    versioned = {*files, *folders, *tree.state.files, *tree.state.by_folder}
     for folder in folders:
-        if (tree.root / folder).is_dir():
-            for name in os.listdir(tree.root / folder):
-                if (path := paths.join(folder, name)) not in versioned and not (
-                    name in without or ECOSYSTEMS.is_cache(name)
-                ):
-                    _borrow(tree.root, destination, path, versioned)
+        names = os.listdir(tree.root / folder) if (tree.root / folder).is_dir() else ()
+        for name in names:
+            path = paths.join(folder, name)
+            if not (path in versioned or ECOSYSTEMS.is_cache(name) or leave_out(path)):
+                _borrow(tree.root, destination, path, versioned)
 
 
 def _copy(root: Path, destination: Path, path: str, entry: Entry) -> None:

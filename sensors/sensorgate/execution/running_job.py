@@ -1,10 +1,13 @@
 """One job while it runs: its processes, its files, and the evidence of both."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value, digest
@@ -13,7 +16,7 @@ from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.execution import environment, process
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.stream import Stream
-from sensorgate.model.jobs import Job, SensorPlan
+from sensorgate.model.jobs import Job, SensorPlan, TreeKind
 from sensorgate.model.verdict import (
     OVERSIZED,
     REPORT_LIMIT,
@@ -54,10 +57,13 @@ class RunningJob:
         self.plan = plan
         self.job = job
         self.tree = tree
-        """The bench's own, or a copy of the base under `new_only`."""
         self.sensor = sensor or plan.sensor
         self.cwd = tree.root / job.folder
         self.env = environment.variables(self.sensor, round_context.environ)
+        if tree.root != self.working_root:
+            self._turn_toward_copy()
+        if "PATH" not in self.sensor.env:
+            self._put_project_first()
         self.command: tuple[str, ...] = ()
         """The last command that ran for the verdict, for the evidence."""
         self.exits: list[process.Exited] = []
@@ -65,6 +71,7 @@ class RunningJob:
         self.quotes_output = True
         """False where the tool's output is a log, and the verdict's cause says all."""
         self.planted_test: str | None = None
+        self.measures_coverage = False
         self._probes: list[process.Exited] = []
 
     def run(
@@ -110,6 +117,17 @@ class RunningJob:
         for ecosystem in ECOSYSTEMS:
             ecosystem.adapt(self)
 
+    def is_ignored(self, path: str) -> bool:
+        from sensorgate.workspace.git.commands import GitCommand, GitMissingError
+
+        try:
+            asked = GitCommand(
+                self.working_root, "--no-literal-pathspecs", "check-ignore", "--no-index", "--", f"./{path}"
+            )
+        except GitMissingError:
+            return False
+        return bool(asked.output(unless=(1, 128)))
+
     def once(self, key: object, make: Callable[[], T]) -> T:
         return self.round.once((self.tree.root, key), make)
 
@@ -136,7 +154,8 @@ class RunningJob:
 
     @property
     def coverage_file(self) -> Path | None:
-        return None
+        wanted = self.sensor.min_changed_coverage is not None and not self.sensor.coverage and self.measures_coverage
+        return self.temp / "coverage-profile" if wanted else None
 
     @property
     def printed(self) -> list[Stream]:
@@ -170,7 +189,7 @@ class RunningJob:
 
     @cached_property
     def tool_cache(self) -> Path:
-        if self.round.tool_caches is None or self.tree is not self.round.tree:
+        if self.round.tool_caches is None or self.job.tree is not TreeKind.CHANGE:
             return make_folder(self.temp / "cache")
         return make_folder(self.round.tool_caches / digest(str(self.cwd), self.sensor)[:32])
 
@@ -187,13 +206,35 @@ class RunningJob:
         return place.removeprefix(inside)
 
     def as_sensor(self, sensor: Sensor) -> "RunningJob":
-        """A fresh call for the same job, made by another sensor or by the same one again."""
+        """The same job afresh, run by another sensor or by the same one again."""
         return RunningJob(self.round, self.plan, self.job, self.tree, sensor)
+
+    def on(self, tree: Tree, job: Job) -> "RunningJob":
+        """Another job of the same sensor, on this tree or on another."""
+        return RunningJob(self.round, self.plan, job, tree)
 
     def discard_output(self) -> None:
         for exited in (*self.exits, *self._probes):
             exited.stdout.discard()
             exited.stderr.discard()
+
+    def _turn_toward_copy(self) -> None:
+        """A command or a variable that spells out the working tree's path must lead to this tree instead."""
+        working = re.compile(rf"{re.escape(str(self.working_root))}(?=/|:|$)")
+
+        def moved(text: str) -> str:
+            return working.sub(lambda _: str(self.tree.root), text)
+
+        self.sensor = replace(self.sensor, command=tuple(map(moved, self.sensor.command)))
+        self.env = {name: moved(value) for name, value in self.env.items()}
+
+    def _put_project_first(self) -> None:
+        """The project's own programs come before the active environment's, and those before the rest of PATH."""
+        folder = self.job.folder
+        own = self.once(("tool folders", folder), lambda: _tool_folders(self.tree.root, folder))
+        rest = self.env.get("PATH", os.defpath).split(os.pathsep)
+        active = (f"{place}/bin" for ecosystem in ECOSYSTEMS for place in ecosystem.environments(self.env))
+        self.env["PATH"] = os.pathsep.join([*own, *(place for place in active if place not in rest), *rest])
 
     def _placeholder(self, name: str) -> str:
         match name:
@@ -203,13 +244,18 @@ class RunningJob:
                 return self.round.request.stage.name
             case "script":
                 script = self.sensor.script or ""
-                return str(self.round.script(script) if self.tree is self.round.tree else self.tree.root / script)
+                return str(self.round.script(script) if self.job.tree is TreeKind.CHANGE else self.tree.root / script)
             case "report":
                 return str(self.report)
             case "proof":
                 return str(self.proof)
             case _:
                 return str(self.context_file)
+
+
+def _tool_folders(root: Path, folder: str) -> list[str]:
+    places = (root / above / tools for above in paths.self_and_ancestors(folder) for tools in ECOSYSTEMS.tool_folders)
+    return [str(place) for place in places if place.is_dir()]
 
 
 def _within_limit(content: bytes | Unreadable) -> bytes:

@@ -75,6 +75,9 @@ class Stream:
     def tail(self) -> str:
         return self._tail.decode(errors="replace")
 
+    def read(self) -> bytes | Unreadable:
+        return self.whole.read()
+
     def discard(self) -> None:
         self.whole.clear()
         self.last_line.clear()

@@ -73,7 +73,9 @@ class Job(Value, frozen=True, kw_only=True):
         """Whether the cache has all that this job would have to run for."""
         if self.reused is None:
             return False
-        return not comparable(self.reused.verdict) or all(job.reused for job in self.at_base or ())
+        # Where the base's answer is incomplete, the runner has to say which lines the change wrote.
+        olds = (job.reused for job in self.at_base or ())
+        return not comparable(self.reused.verdict) or all(old and old.verdict.complete for old in olds)
 
 
 def comparable(verdict: Verdict) -> bool:

@@ -12,7 +12,7 @@ from sensorgate.policy.types import Severity
 MOST_LISTED = 100
 NO_SENSOR = "no blocking sensor inspects it"
 NO_VERDICT = "no blocking sensor reached a verdict on it"
-_PROSE = ("*.{md,markdown,rst,txt,adoc,png,jpg,jpeg,gif,svg,pdf}", "{LICENSE,LICENCE,NOTICE,AUTHORS,README,CHANGELOG}")
+PROSE = ("*.{md,markdown,rst,txt,adoc,png,jpg,jpeg,gif,svg,pdf}", "{LICENSE,LICENCE,NOTICE,AUTHORS,README,CHANGELOG}")
 _NAME_CHARS = 300
 
 
@@ -27,7 +27,7 @@ class Unchecked(Value, frozen=True, kw_only=True):
 
 def with_files(known: Unchecked, more: Iterable[UncheckedFile], require_checked: tuple[str, ...]) -> Unchecked:
     """`more` names each file once, and none that `known` counts."""
-    is_required, is_prose = paths.matcher(globs.with_folders(require_checked)), paths.matcher(_PROSE)
+    is_required, is_prose = paths.matcher(globs.with_folders(require_checked)), paths.matcher(PROSE)
     added = list(more)
     ordered = sorted(
         (*known.files, *added), key=lambda one: (not is_required(one.file), bool(is_prose(one.file)), one.file)

@@ -95,7 +95,9 @@ def next_step(report: Report) -> str:
     held = [row for row in rows if row.held]
     failed = abbreviated_list([row.sensor_id for row in held if row.result is Result.FAIL and row.detail.counts.gating])
     unmatched = abbreviated_list([row.sensor_id for row in held if row.idle])
+    broken = abbreviated_list([row.sensor_id for row in held if row.blamed])
     fixes = [f"mend the findings of {failed}"] if failed else []
+    fixes += [f"mend what stops {broken}"] if broken else []
     fixes += [f"change a file that {unmatched} matches"] if unmatched else []
     undecided = (
         abbreviated_list([row.sensor_id for row in held]) or "the review was overtaken by another, so this round"
@@ -122,6 +124,10 @@ def next_step(report: Report) -> str:
         gate.FINDINGS_REMAIN: f"findings remain at the last allowed round; a person can use {decide}, and {authorize}",
         gate.COUNT_RISING: f"each of the last two rounds had more blockers; a person must replan, or use {decide}",
         gate.BLOCKING_FAILURE: f"{' and '.join(fixes)}, then run again{claim}",
+        gate.CHECK_WEAKENED: f"a check is weakened for a second round; a person must settle it, or use {decide}",
+        gate.CHANGE_BROKE_CHECK: f"{broken} works on the base, and the change stops it; mend the cause, then run again",
+        gate.CHECK_CHANGED: "the change alters what the base's tests expect, which this stage leaves to a person",
+        gate.UNCHECKED_CHANGE: "this stage requires files to be checked that no sensor checked; a person must look",
         gate.UNDECIDED: f"{undecided} reached no verdict; the code is not at fault",
         gate.CLEAN: clean,
         gate.EMPTY_ROUND: "the review found nothing",

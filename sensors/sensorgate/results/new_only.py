@@ -1,67 +1,16 @@
-"""`new_only`: which work to repeat on the base, and which findings the base already had."""
+"""Which of a job's findings the base already had."""
 
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
-from sensorgate.basics import paths
-from sensorgate.basics.text import head
-from sensorgate.model import scope
-from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult, comparable
-from sensorgate.model.tree_state import TreeState
-from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Verdict
-from sensorgate.policy.types import Scope, Sensor
+from sensorgate.model.jobs import JobResult
+from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding
 from sensorgate.results.fingerprint import fingerprint
 
 Anchor = tuple[int, int]
 Mark = tuple[object, ...]
-
-_ALL_COUNT = "new_only: {}, so all findings count"
-_CUT_SHORT = "new_only: the tool could not check all of the base, so some of these findings may be old"
-_NEIGHBOUR = "the job may report on its files"
-
-
-def base_jobs(sensor: Sensor, jobs: Sequence[Job], state: TreeState, base: TreeState) -> list[list[Job]]:
-    """For each job, the jobs that do the same on the base: none, if it has only what the base lacked."""
-    whole = {target.folder: target.files for target in scope.select(sensor, base).targets}
-    home = {path: folder for folder, files in whole.items() for path in files}
-    by_file = sensor.scope is Scope.FILE or sensor.uses("{file}") or sensor.uses("{files}")
-    neighbours = _neighbours(sensor, state, whole) if sensor.scope is Scope.PROJECT and not by_file else {}
-    found = []
-    for job in jobs:
-        # A file may have been in another project then, so one job can have several counterparts.
-        then: dict[str, list[str]] = {job.folder: []}
-        for origin in (state.renames.get(path, path) for path in job.files):
-            if origin in home:
-                then.setdefault(home[origin], []).append(origin)
-        targets = {folder: tuple(files) if by_file else whole.get(folder, ()) for folder, files in then.items()}
-        batches = ((f, batch) for f, files in targets.items() if files for batch in scope.batches(sensor, files))
-        near = [folder for folder in neighbours.get(job.folder, ()) if folder not in then]
-        found.append(
-            [Job(index=0, folder=folder, files=batch) for folder, batch in batches]
-            + [Job(index=0, folder=folder, files=whole[folder], why=_NEIGHBOUR) for folder in near]
-        )
-    return found
-
-
-def _neighbours(sensor: Sensor, state: TreeState, at_base: Collection[str]) -> dict[str, list[str]]:
-    """For each new or reconfigured project, others whose old findings it may be reporting for the first time.
-
-    A compiler reports on the projects that it needs. One config for all gives all the same findings, so any will do.
-    """
-    configs = list(filter(paths.matcher((*sensor.project_config, *sensor.configs)), state.base or ()))
-    if not configs:
-        return {}
-    folders = scope.project_folders(sensor, state)
-    needs = scope.dependencies(sensor, state, folders)
-    found = {}
-    for folder in folders.intersection(map(paths.parent, configs)):
-        siblings = [] if folder in at_base else [f for f in at_base if paths.within(f, paths.parent(folder))][-1:]
-        found[folder] = sorted(needs.get(folder, set()).intersection(at_base)) or siblings
-    return found
 
 
 def anchors(findings: Sequence[Finding], source: Callable[[str], bytes]) -> tuple[Anchor, ...]:
@@ -78,65 +27,11 @@ def anchors(findings: Sequence[Finding], source: Callable[[str], bytes]) -> tupl
     return tuple(found)
 
 
-def drop_preexisting(plan: SensorPlan, outcomes: Sequence[ShardResult]) -> tuple[SensorPlan, list[ShardResult]]:
-    """The plan and its outcomes, with what the base already had taken out of every check."""
-    ran = {index: check for outcome in outcomes for index, check in outcome.checks.items()}
-    jobs, checks = [], {}
-    for job in plan.jobs:
-        check = job.reused or ran.get(job.index)
-        check = check and replace(check, verdict=_net(plan, job, check, ran))
-        jobs.append(replace(job, reused=check if job.answered else None, at_base=None))
-        if check and not job.answered:
-            checks[job.index] = check
-    rest = [replace(outcome, checks={}) for outcome in outcomes]
-    return replace(plan, jobs=tuple(jobs)), [*rest, ShardResult(checks=checks)]
-
-
-def _net(plan: SensorPlan, job: Job, check: JobResult, ran: Mapping[int, JobResult]) -> Verdict:
-    verdict = check.verdict
-    if verdict.result is not Result.FAIL:
-        return verdict
-    if not comparable(verdict):
-        return _all_count(verdict, "the sensor gives no findings that could be compared")
-    if job.at_base is None:
-        return _all_count(verdict, "there is no base to compare with")
-    olds: list[JobResult] = []
-    nearby: list[JobResult] = []
-    for old in job.at_base:
-        before = old.reused or ran.get(old.index)
-        if old.why == _NEIGHBOUR:
-            nearby += [before] if before else []
-            continue
-        if before is None:
-            return _all_count(verdict, "the base was not checked")
-        if before.verdict.reason and not before.verdict.idle and before.verdict.reason is not Reason.NO_TESTS:
-            why = head(" ".join(before.verdict.cause.split()), 200)
-            return _all_count(verdict, f"the base could not be checked ({before.verdict.reason}: {why})")
-        olds.append(before)
-
-    new = _new(check, list(_excuses(olds, nearby)), plan.renames)
-    verdict = replace(verdict, findings=new, preexisting=len(verdict.findings) - len(new))
-    if new:
-        stopped = any(not old.verdict.complete and len(old.verdict.findings) > verdict.preexisting for old in olds)
-        return replace(verdict, notices=(*verdict.notices, _CUT_SHORT)) if stopped else verdict
-    # A built-in knows what its tool's codes mean. For any other command, a new one may be a crash.
-    strange = {*check.exit_codes[-1:]} - {0, *(code for old in (*olds, *nearby) for code in old.exit_codes)}
-    if strange and plan.sensor.verdict is not None:
-        cause = f"only old findings, but exit {strange.pop()}, which they did not cause at the base"
-        return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.SCRIPT_ERROR, cause=cause)
-    if verdict.complete:
-        return replace(verdict, result=Result.PASS)
-    if verdict.lacks_dependency:
-        cause = "\n".join(verdict.notices)
-        return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.MISSING_DEPENDENCY, cause=cause, notices=())
-    first = check.verdict.findings[0]
-    cause = f"a defect that the base already had stops the tool before it has checked the change: {first.file or ''}"
-    cause = f"{cause} {head(first.message, 300)}"
-    return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.SCRIPT_ERROR, cause=cause)
-
-
-def _all_count(verdict: Verdict, why: str) -> Verdict:
-    return replace(verdict, notices=(*verdict.notices, _ALL_COUNT.format(why)))
+def new_findings(
+    result: JobResult, olds: Sequence[JobResult], nearby: Sequence[JobResult], renames: Mapping[str, str]
+) -> tuple[Finding, ...]:
+    """The result's findings that the base did not have. `nearby` are the base's results for neighbouring projects."""
+    return _new(result, list(_excuses(olds, nearby)), renames)
 
 
 def _excuses(olds: Sequence[JobResult], nearby: Sequence[JobResult]) -> Iterator[Mark]:

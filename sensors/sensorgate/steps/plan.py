@@ -1,28 +1,33 @@
 """Step one: work out what must run, and store the round as pending before any of it does."""
 
 from collections.abc import Sequence
-from itertools import count
 
 from msgspec.structs import replace
 
+from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import abbreviated_list
 from sensorgate.cache.keys import Toolchain
 from sensorgate.cache.lookup import VerdictCache
+from sensorgate.catalog import CATALOG, ECOSYSTEMS
 from sensorgate.model import gate, ledger, scope
-from sensorgate.model.jobs import Job, SensorPlan, comparable
+from sensorgate.model.jobs import Job, SensorPlan
 from sensorgate.model.ledger import JournalEntry, StageLedger
 from sensorgate.model.round import Changes, Round, stage_history
 from sensorgate.model.round_key import RoundKey
+from sensorgate.model.sensor_run import UncheckedFile
 from sensorgate.model.tree_state import Request, TreeState
-from sensorgate.policy.types import Sensor
+from sensorgate.model.unchecked import NO_SENSOR, Unchecked, with_files
+from sensorgate.policy.fields import as_tuple
+from sensorgate.policy.types import ChangedExpectations, Sensor
 from sensorgate.steps.journal import read_ledger
+from sensorgate.steps.reuse import with_cache_and_base_jobs
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
 
-# A built-in may run a few processes for one job; a reviewer is tried twice; `new_only` runs both sides.
-_PROCESSES_PER_JOB = 4
+# A built-in may run a few processes for one job, a reviewer is tried twice, and tests run again on other trees.
+_PROCESSES_PER_JOB = 10
 _SLACK_SECONDS = 900
 _LONGEST_ROUND_SECONDS = 7 * 86_400
 _NO_FINDINGS = StageLedger()
@@ -57,14 +62,17 @@ def plan(
     known = read_ledger(store, key, stored.journal_length if stored else None)
     journal = store.journal(key)[: known.length] if any(map(_sees_history, stage.sensors)) else []
     cache = VerdictCache(store, request, toolchain)
-    sensors = tuple(
-        _with_cache_and_base_jobs(cache, planned, state) for planned in sensor_plans(request, state, known, journal)
-    )
+    plans = sensor_plans(request, state, known, journal)
+    sensors = _with_prerequisites([with_cache_and_base_jobs(cache, planned, state) for planned in plans])
 
     if stored is None:
         draft = _draft(request, state, known.length, min(longest, _worst_case(sensors)))
         runs = gate.before_running(stage_history(draft, own, known.acts)) is None
-        stored = store.open_round(replace(draft, sensors=tuple(s.id for s in stage.sensors)) if runs else draft)
+        if runs:
+            draft = replace(
+                draft, sensors=tuple(s.id for s in stage.sensors), unchecked=_unchecked(request, state, plans)
+            )
+        stored = store.open_round(draft)
     return Plan(stored, sensors if stored.sensors and stored.gate is None else (), known)
 
 
@@ -117,6 +125,7 @@ def _sensor_plan(sensor: Sensor, state: TreeState, earlier: list[ledger.LedgerFi
         reviewed_before=reviewed,
         gone=tuple(sorted({f.file for f in earlier if f.file and f.file not in state.files})),
         whole_change=not state.listed_by_caller,
+        answers_for=_answers_for(sensor, selection, state),
     )
 
 
@@ -131,26 +140,45 @@ def _one_review(
     return []
 
 
-def _with_cache_and_base_jobs(cache: VerdictCache, planned: SensorPlan, state: TreeState) -> SensorPlan:
-    """The plan with what the cache already knows, the base's side of `new_only`, and an index for every job."""
-    sensor, indexes = planned.sensor, count()
-    if not planned.jobs:
-        return planned
-    jobs = [job for parts in cache.answer(sensor, planned.jobs, state, "change") for job in parts]
-    in_question = [job for job in jobs if not job.reused or comparable(job.reused.verdict)]
-    if not (sensor.new_only and in_question and (base := state.of_base())):
-        return replace(planned, jobs=tuple(replace(job, index=next(indexes)) for job in jobs))
-
-    from sensorgate.results.new_only import base_jobs
-
-    olds = base_jobs(sensor, in_question, state, base)
-    answers = iter(cache.answer(sensor, [old for group in olds for old in group], base, "base"))
-    at_base = {
-        id(job): tuple(replace(part, index=next(indexes)) for _ in group for part in next(answers))
-        for job, group in zip(in_question, olds, strict=True)
+def _answers_for(sensor: Sensor, selection: scope.Selection, state: TreeState) -> tuple[str, ...]:
+    """A test runner is woken by any change in its project, but by default it vouches only for code and tests."""
+    if not sensor.blocking or (sensor.use and not CATALOG[sensor.use].inspects):
+        return ()
+    given = {
+        *selection.skipped,
+        *selection.unreadable,
+        *(path for target in selection.targets for path in target.files),
     }
-    numbered = (replace(job, index=next(indexes), at_base=at_base.get(id(job))) for job in jobs)
-    return replace(planned, jobs=tuple(numbered), renames=state.renames)
+    changed = [path for path in (state.files if state.changed is None else state.changed) if path in given]
+    if (
+        sensor.use
+        and (runner := CATALOG[sensor.use].runner)
+        and sensor.matches == as_tuple(CATALOG[sensor.use].defaults.get("matches", "**"))
+    ):
+        changed = paths.matching(
+            (*ECOSYSTEMS.of(sensor.use).sources, *runner.test_files, *runner.support_files), changed
+        )
+    return tuple(changed)
+
+
+def _unchecked(request: Request, state: TreeState, plans: Sequence[SensorPlan]) -> Unchecked:
+    """The changed files that no blocking sensor is even given. Decide adds those that one was given in vain."""
+    given = {path for plan in plans for path in plan.answers_for}
+    changed = state.files if state.changed is None else state.changed
+    left = (UncheckedFile(path, None, NO_SENSOR) for path in changed if path in state.files and path not in given)
+    return with_files(Unchecked(), left, request.stage.require_checked)
+
+
+def _with_prerequisites(plans: Sequence[SensorPlan]) -> tuple[SensorPlan, ...]:
+    by_id = {plan.sensor.id: plan for plan in plans}
+
+    def needed(plan: SensorPlan) -> tuple[SensorPlan, ...]:
+        names = list(plan.sensor.needs)
+        for name in names:
+            names += [further for further in by_id[name].sensor.needs if further not in names]
+        return tuple(by_id[name] for name in names)
+
+    return tuple(replace(plan, prerequisites=needed(plan)) if plan.sensor.needs else plan for plan in plans)
 
 
 def check_order(request: Request, rounds: Sequence[Round]) -> None:
@@ -171,7 +199,13 @@ def _draft(request: Request, state: TreeState, journal_length: int, seconds: flo
         deadline=clock.now(seconds),
         tree_digest=state.tree_digest,
         changes=Changes.of(state),
-        rules=gate.Rules(max_rounds=stage.max_rounds, min_rounds=stage.min_rounds, can_confirm=request.named),
+        rules=gate.Rules(
+            max_rounds=stage.max_rounds,
+            min_rounds=stage.min_rounds,
+            can_confirm=request.named,
+            require_checked=stage.require_checked,
+            escalate_check_changes=stage.changed_expectations is ChangedExpectations.ESCALATE,
+        ),
         external_review=stage.external_review,
         addressed=request.addressed,
         journal_length=journal_length,
@@ -181,5 +215,9 @@ def _draft(request: Request, state: TreeState, journal_length: int, seconds: flo
 
 def _worst_case(sensors: Sequence[SensorPlan]) -> float:
     """How long the round could take with one worker, if every process ran to its timeout."""
-    timeouts = (s.timeout * len(plan.jobs) for plan in sensors for s in (plan.sensor, *plan.sensor.fallbacks))
+    timeouts = (
+        s.timeout * len(plan.jobs)
+        for plan in sensors
+        for s in (plan.sensor, *plan.sensor.fallbacks, *plan.sensor.setup)
+    )
     return sum(timeouts) * _PROCESSES_PER_JOB + _SLACK_SECONDS

@@ -10,7 +10,7 @@ from sensorgate.model.jobs import SensorPlan, ShardResult
 from sensorgate.model.ledger import StageLedger
 from sensorgate.model.round import Round
 from sensorgate.model.sensor_run import FullDetail, SensorRun
-from sensorgate.results import new_only
+from sensorgate.results import blame
 from sensorgate.results.build_row import build_row
 from sensorgate.steps.journal import read_ledger
 from sensorgate.store import keys
@@ -32,7 +32,7 @@ def record(
     """
     if known is None:
         known = read_ledger(store, round_.key, round_.journal_length).by_sensor()[plan.sensor.id]
-    net_plan, net_outcomes = new_only.drop_preexisting(plan, outcomes) if plan.sensor.new_only else (plan, outcomes)
+    net_plan, net_outcomes = blame.settle_all(plan, outcomes)
     row, full_detail = build_row(round_, net_plan, net_outcomes, known, clock.now())
     for file in row.evidence.proof:
         store.put_blob(keys.proof(round_.key, file.sha256), read_proof(file.sha256))

@@ -1,130 +1,165 @@
-"""Step two: run the planned jobs side by side. It reads no store and writes to none."""
+"""Step two: run the planned jobs side by side, on a laptop or in a runner. It reads no store and writes to none."""
 
 import os
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
-from sensorgate.basics.serialization import Value
-from sensorgate.catalog import CATALOG
-from sensorgate.catalog.context import EarlyVerdict
-from sensorgate.execution import command_sensor, version
-from sensorgate.execution.finalize import finalize_result
+from sensorgate.execution.job_runner import JobOutcome, run_job
+from sensorgate.execution.process import StoppedError
 from sensorgate.execution.round_context import RoundContext
-from sensorgate.execution.running_job import RunningJob
-from sensorgate.model.jobs import Event, Job, JobResult, Listener, SensorPlan, ShardResult, comparable
-from sensorgate.model.verdict import Reason, Verdict, combine, undecided
+from sensorgate.model.jobs import Event, Job, JobResult, LineRanges, Listener, SensorPlan, ShardResult
+from sensorgate.model.verdict import Reason, Result, Verdict, combine, undecided
+from sensorgate.results import blame
 from sensorgate.system import clock
 
-
-class _Done(Value, frozen=True):
-    check: JobResult
-    checks: dict[int, JobResult]
-    """With those on the base's tree."""
-    started: float
-    finished: float
+_POLL_SECONDS = 0.25
+_OUT_OF_TIME = undecided(Reason.TIMEOUT, "stopped because the runner's own time was nearly up")
 
 
 def default_workers() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run(round_context: RoundContext, plans: Sequence[SensorPlan], workers: int, listen: Listener) -> list[ShardResult]:
-    """One outcome for each plan. `listen` may be called from any thread."""
-    done: list[dict[int, _Done]] = [{} for _ in plans]
-    totals = [len(plan.to_run) for plan in plans]
+def run(
+    round_context: RoundContext,
+    plans: Sequence[SensorPlan],
+    workers: int,
+    listen: Listener,
+    time_is_up: Callable[[], bool] = lambda: False,
+) -> list[ShardResult]:
+    """One result for each plan. Once the time is up it holds the jobs that had finished, and the rest are BLOCKED.
+
+    `listen` may be called from any thread.
+    """
+    runs = {
+        needed.sensor.id: _SensorProgress(needed, lambda _: None) for plan in plans for needed in plan.prerequisites
+    }
+    runs |= {plan.sensor.id: _SensorProgress(plan, listen) for plan in plans}
     with ThreadPoolExecutor(workers) as pool:
+        scheduler = _Scheduler(round_context, runs, pool)
         try:
-            futures = {
-                pool.submit(_work, round_context, plan, job, listen, totals[number] if position == 0 else None): (
-                    number,
-                    job,
-                )
-                for number, plan in enumerate(plans)
-                for position, job in enumerate(plan.to_run)
-            }
-            for future in as_completed(futures):
-                number, job = futures[future]
-                done[number][job.index] = future.result()
-                _announce(listen, plans[number], job, done[number], totals[number])
-        except BaseException:
-            round_context.stop.set()
+            scheduler.run_until(time_is_up)
+        finally:
+            if not all(progress.finished for progress in runs.values()):
+                round_context.stop.set()
             pool.shutdown(cancel_futures=True)
-            raise
-    return [_outcome(jobs) for jobs in done]
+    scheduler.collect_finished()
+    return [runs[plan.sensor.id].result() for plan in plans]
 
 
-def _work(round_context: RoundContext, plan: SensorPlan, job: Job, listen: Listener, first_of: int | None) -> _Done:
-    if first_of:
-        listen(
-            Event(
-                timestamp=clock.now(),
-                event="sensor-started",
-                sensor_id=plan.sensor.id,
-                done=0,
-                total=first_of,
-            )
+class _SensorProgress:
+    """What has come of one sensor's jobs so far."""
+
+    def __init__(self, plan: SensorPlan, listen: Listener) -> None:
+        self.plan = plan
+        self.jobs = plan.to_run
+        self._listen = listen
+        self._results: dict[int, JobResult] = {}
+        self._changed_lines: dict[str, LineRanges] = {}
+        self._done = 0
+        self._started: float | None = None
+        self._last_finished = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return self._done == len(self.jobs)
+
+    def start(self) -> None:
+        self._started = time.monotonic()
+        self._tell("sensor-started")
+
+    def add(self, job: Job, outcome: JobOutcome) -> None:
+        self._results |= outcome.results
+        self._changed_lines |= outcome.changed_lines
+        self._done += 1
+        self._last_finished = time.monotonic()
+        verdict = self._settled(job)
+        self._tell("job-finished", verdict.result, verdict.reason)
+        if self.finished:
+            self._tell("sensor-finished", *self._overall())
+
+    def passed(self) -> bool:
+        """Having nothing in scope is as good as passing, for the sensors that need this one."""
+        result, reason = self._overall()
+        return not self.plan.unreadable and (result is Result.PASS or Verdict(result, reason).idle)
+
+    def result(self) -> ShardResult:
+        ended = self._last_finished if self.finished else time.monotonic()
+        return ShardResult(
+            checks=self._results,
+            changed_lines=self._changed_lines,
+            duration_ms=0 if self._started is None else round((ended - self._started) * 1000),
+            lost=None if self.finished else _OUT_OF_TIME,
         )
-    started = time.monotonic()
-    check = job.reused or _check(RunningJob(round_context, plan, job, round_context.tree))
-    checks = {job.index: check}
-    if job.at_base and comparable(check.verdict):
-        from sensorgate.execution.base_run import call_at_base
 
-        checks |= {old.index: _check(call_at_base(round_context, plan, old)) for old in job.at_base if not old.reused}
-    return _Done(check, checks, started, time.monotonic())
+    def _settled(self, job: Job) -> Verdict:
+        result = job.reused or self._results[job.index]
+        return blame.settle(self.plan, job, result, self._results, self._changed_lines)
 
+    def _overall(self) -> tuple[Result, Reason | None]:
+        return combine((verdict.result, verdict.reason) for verdict in map(self._settled, self.plan.jobs))
 
-def _check(context: RunningJob) -> JobResult:
-    try:
-        return finalize_result(context, _verdict(context))
-    finally:
-        context.discard_output()
-
-
-def _verdict(context: RunningJob) -> Verdict:
-    sensor = context.sensor
-    if not context.cwd.is_dir():
-        return undecided(Reason.UNREADABLE_INPUT, f"the folder {context.job.folder} is not in the checkout")
-    try:
-        context.adapt()
-        if sensor.verdict is not None:
-            return command_sensor.check(context, sensor.verdict)
-        builtin = CATALOG[sensor.use or ""]
-        verdict = builtin.check(context)
-        context.tool_version = context.tool_version or (builtin.tool and version.of(context, builtin.tool))
-        codes = sensor.fail_codes
-        if codes and verdict.findings and context.exits and context.exits[-1].code not in (0, *codes):
-            return undecided(Reason.SCRIPT_ERROR, f"exit {context.exits[-1].code} is not among fail_codes")
-        return verdict
-    except EarlyVerdict as halt:
-        return halt.verdict
-
-
-def _announce(listen: Listener, plan: SensorPlan, job: Job, done: dict[int, _Done], total: int) -> None:
-    def tell(event: str, message: str) -> None:
-        sensor_id = plan.sensor.id
-        listen(
+    def _tell(self, event: str, *words: str | None) -> None:
+        self._listen(
             Event(
                 timestamp=clock.now(),
                 event=event,
-                sensor_id=sensor_id,
-                message=message,
-                done=len(done),
-                total=total,
+                sensor_id=self.plan.sensor.id,
+                message=" ".join(filter(None, words)),
+                done=self._done,
+                total=len(self.jobs),
             )
         )
 
-    verdict = done[job.index].check.verdict
-    tell("job-finished", " ".join(filter(None, (verdict.result, verdict.reason))))
-    if len(done) == total:
-        verdicts = (finished.check.verdict for finished in done.values())
-        tell("sensor-finished", " ".join(filter(None, combine((v.result, v.reason) for v in verdicts))))
 
+class _Scheduler:
+    """Starts a sensor's jobs once the sensors that it needs have finished."""
 
-def _outcome(jobs: dict[int, _Done]) -> ShardResult:
-    if not jobs:
-        return ShardResult()
-    seconds = max(job.finished for job in jobs.values()) - min(job.started for job in jobs.values())
-    checks = {index: check for job in jobs.values() for index, check in job.checks.items()}
-    return ShardResult(checks=checks, duration_ms=round(seconds * 1000))
+    def __init__(self, round_context: RoundContext, runs: dict[str, _SensorProgress], pool: ThreadPoolExecutor) -> None:
+        self._round = round_context
+        self._runs = runs
+        self._pool = pool
+        self._waiting = [progress for progress in runs.values() if not progress.finished]
+        self._ended: SimpleQueue[tuple[_SensorProgress, Job, Future[JobOutcome]]] = SimpleQueue()
+        self._in_flight = 0
+
+    def run_until(self, time_is_up: Callable[[], bool]) -> None:
+        self._start_ready()
+        while self._in_flight and not time_is_up():
+            with suppress(Empty):
+                progress, job, future = self._ended.get(timeout=_POLL_SECONDS)
+                self._in_flight -= 1
+                progress.add(job, future.result())
+                if progress.finished:
+                    self._start_ready()
+
+    def collect_finished(self) -> None:
+        """Keep the jobs that ended while the others were being stopped."""
+        while not self._ended.empty():
+            progress, job, future = self._ended.get()
+            if not (future.cancelled() or isinstance(future.exception(), StoppedError)):
+                progress.add(job, future.result())
+
+    def _start_ready(self) -> None:
+        while ready := [one for one in self._waiting if all(self._runs[n].finished for n in one.plan.sensor.needs)]:
+            self._waiting = [progress for progress in self._waiting if progress not in ready]
+            for progress in ready:
+                failed = [name for name in progress.plan.sensor.needs if not self._runs[name].passed()]
+                for job in progress.jobs:
+                    if failed:
+                        verdict = undecided(Reason.NEEDS_FAILED, f"it needs {', '.join(failed)}, which did not pass")
+                        progress.add(job, JobOutcome({job.index: JobResult(verdict=verdict)}))
+                    else:
+                        self._submit(progress, job)
+
+    def _submit(self, progress: _SensorProgress, job: Job) -> None:
+        def work() -> JobOutcome:
+            if job is progress.jobs[0]:
+                progress.start()
+            return run_job(self._round, progress.plan, job)
+
+        self._in_flight += 1
+        self._pool.submit(work).add_done_callback(lambda future: self._ended.put((progress, job, future)))

@@ -1,0 +1,50 @@
+"""What a linter or type checker finds in the changed files under the base's configuration, and no longer does."""
+
+from msgspec.structs import replace
+
+from sensorgate.basics.text import abbreviated_list, head
+from sensorgate.execution import trees
+from sensorgate.execution.evaluate import result_of
+from sensorgate.execution.guard.checks import ChangedChecks
+from sensorgate.execution.running_job import RunningJob
+from sensorgate.model.jobs import Job, TreeKind
+from sensorgate.model.verdict import WEAKENED_CONFIG_RULE, Finding, Reason, Result, Verdict, by_findings, undecided
+from sensorgate.policy.types import Scope
+from sensorgate.results.base_jobs import base_jobs
+from sensorgate.results.new_only import new_findings
+
+
+def weakened(running: RunningJob, checks: ChangedChecks, verdict: Verdict) -> Verdict:
+    state, configs = running.tree.state, abbreviated_list(sorted(checks.shared))
+    changed = tuple(path for path in running.job.files if path in (state.base or ()) and path not in checks.shared)
+    if not changed:
+        return Verdict(Result.PASS)
+    files = changed if running.sensor.scope is Scope.FILE else running.job.files
+    job = Job(index=running.job.index, folder=running.job.folder, files=files, tree=TreeKind.BASE_CHECKS)
+    tree = running.round.once(
+        (TreeKind.BASE_CHECKS, checks.shared), lambda: trees.crossed_tree(running.round, job.tree, checks.shared, {})
+    )
+    crossed = result_of(running.on(tree, job))
+
+    reported = {(running.locate(found.file or ""), found.line, found.rule) for found in verdict.findings}
+    hidden = {f for f in crossed.verdict.findings if f.file in changed and (f.file, f.line, f.rule) not in reported}
+    if not hidden and (crossed.verdict.conclusive or crossed.verdict.idle):
+        return Verdict(Result.PASS)
+
+    base = trees.base_tree(running.round)
+    (at_base,) = base_jobs(running.sensor, [job], state, base.state)
+    olds = [result_of(running.on(base, old)) for old in at_base if not old.neighbour]
+    if not hidden:
+        said = head(" ".join(crossed.verdict.cause.split()), 300)
+        cause = f"the changed files could not be checked under the base's {configs} ({crossed.verdict.reason}: {said})"
+        # The base's config may be the very thing that the change mends.
+        ran_out = crossed.verdict.result is Result.BLOCKED and all(old.verdict.conclusive for old in olds)
+        return undecided(Reason.NO_VERDICT, cause) if ran_out else Verdict(Result.PASS, notices=(cause,))
+    new = new_findings(crossed, olds, (), state.renames)
+    return by_findings(_finding(running, found, configs) for found in new if found in hidden)
+
+
+def _finding(running: RunningJob, found: Finding, configs: str) -> Finding:
+    said = " ".join(filter(None, (found.rule, found.message)))
+    message = f"{said}\nThe base's configuration reports this, and the change to {configs} hides it. Mend the code"
+    return replace(found, file=str(running.tree.root / (found.file or "")), rule=WEAKENED_CONFIG_RULE, message=message)

@@ -1,0 +1,120 @@
+"""Set-up steps: each runs once on a tree, before the first job that needs it, unless its inputs are as they were."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths
+from sensorgate.basics.errors import EngineError
+from sensorgate.basics.serialization import Value, digest, pack, unpack
+from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.catalog.context import EarlyVerdict
+from sensorgate.execution import trees
+from sensorgate.execution.finalize import finalize_result
+from sensorgate.execution.running_job import RunningJob
+from sensorgate.model.jobs import Job, TreeKind
+from sensorgate.model.verdict import Reason, Verdict, undecided
+from sensorgate.policy.types import Sensor
+from sensorgate.system.state import write_whole
+from sensorgate.workspace.tree import Tree
+
+log = logging.getLogger(__name__)
+
+
+class _Stamp(Value, frozen=True, kw_only=True):
+    """What a step last passed on, in one workspace."""
+
+    schema_version: Literal[1] = 1
+    inputs: str
+    outputs: tuple[str, ...]
+    """The ignored paths that it made. If one has since been deleted, it runs again."""
+
+
+def require(running: RunningJob) -> None:
+    """Ends the job with `needs-failed` unless each of its sensor's steps has passed on the job's tree."""
+    for step in running.sensor.setup:
+        if failure := _failure(running, step):
+            blamed = running.job.tree is TreeKind.CHANGE and _passes_on_base(running, step)
+            raise EarlyVerdict(replace(failure, blamed=blamed))
+
+
+def _failure(running: RunningJob, step: Sensor) -> Verdict | None:
+    if running.job.tree is not TreeKind.CHANGE and not _builds(step, running.round.tree):
+        # A copy links to the packages that are installed in the workspace, and installing there would alter them.
+        return None
+    return running.once(("set-up", step.id), lambda: _unless_up_to_date(running, step))
+
+
+def _builds(step: Sensor, tree: Tree) -> bool:
+    """A step installs if a lock file is among its inputs, or if they hold nothing but manifests. Any other builds."""
+    inputs = paths.matching(step.inputs, tree.state.files)
+    return (
+        not paths.matching(ECOSYSTEMS.lock_files, inputs) and paths.matching(ECOSYSTEMS.project_files, inputs) != inputs
+    )
+
+
+def _passes_on_base(running: RunningJob, step: Sensor) -> bool:
+    if running.tree.state.base is None or not _builds(step, running.tree):
+        return False
+    at_base = running.on(trees.base_tree(running.round), replace(running.job, tree=TreeKind.BASE))
+    steps = running.sensor.setup
+    return not any(_failure(at_base, earlier) for earlier in steps[: steps.index(step) + 1])
+
+
+def _unless_up_to_date(running: RunningJob, step: Sensor) -> Verdict | None:
+    tree, caches = running.tree, running.round.tool_caches
+    if caches is None or running.job.tree is not TreeKind.CHANGE:
+        return _run(running, step)
+    file = caches / "setup" / digest(str(tree.root), step.id)[:32]
+    stamp, inputs = _read(file), _inputs(running, step)
+    if stamp and inputs == stamp.inputs and all(os.path.lexists(tree.root / path) for path in stamp.outputs):
+        return None
+    file.unlink(missing_ok=True)
+    before = _ignored(tree)
+    failure = _run(running, step)
+    if inputs and not failure:
+        after = _ignored(tree)
+        outputs = (after - before) | after.intersection(stamp.outputs if stamp else ())
+        write_whole(file, pack(_Stamp(inputs=inputs, outputs=tuple(sorted(outputs)))))
+    return failure
+
+
+def _inputs(running: RunningJob, step: Sensor) -> str | None:
+    """A digest of the step, its inputs and those of the steps that it needs. None if any of them names no inputs."""
+    files = running.tree.state.files
+    needed = [_inputs(running, other) for other in running.sensor.setup if other.id in step.needs]
+    if not (step.inputs and all(needed)):
+        return None
+    return digest(step, needed, sorted((path, files[path]) for path in paths.matching(step.inputs, files)))
+
+
+def _read(file: Path) -> _Stamp | None:
+    try:
+        return unpack(file.read_bytes(), _Stamp)
+    except (OSError, EngineError) as error:
+        log.info("a set-up step runs, for want of a record of its last run: %s", error)
+        return None
+
+
+def _ignored(tree: Tree) -> set[str]:
+    state = tree.state
+    folders = (folder for folder in state.by_folder if (tree.root / folder).is_dir())
+    names = ((folder, name) for folder in folders for name in os.listdir(tree.root / folder))
+    found = {paths.join(folder, name) for folder, name in names if not ECOSYSTEMS.is_cache(name)}
+    return found - state.files.keys() - state.by_folder.keys()
+
+
+def _run(running: RunningJob, step: Sensor) -> Verdict | None:
+    job = Job(index=running.job.index, folder="", files=(), tree=running.job.tree)
+    own = RunningJob(running.round, replace(running.plan, sensor=step), job, running.tree)
+    try:
+        code = own.run(own.sensor.command).code
+        failure = undecided(Reason.SCRIPT_ERROR, f"{own.exits[-1].stdout.tail}\nexit {code}") if code else None
+    except EarlyVerdict as early:
+        failure = early.verdict
+    cause = failure and finalize_result(own, failure).verdict.cause
+    own.discard_output()
+    return failure and undecided(Reason.NEEDS_FAILED, f"{cause}\nthe set-up step {step.id} did not pass")

@@ -1,0 +1,156 @@
+"""Who is at fault: a job's verdict on the change, set against what the same work gave on the base."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from sensorgate.basics.text import abbreviated_list, count, head
+from sensorgate.model.jobs import Job, JobResult, LineRanges, SensorPlan, ShardResult, comparable
+from sensorgate.model.verdict import GUARD_RULES, RAW_OUTPUT_RULE, UNCOVERED_RULE, Finding, Reason, Result, Verdict
+from sensorgate.policy.types import Sensor
+from sensorgate.results.new_only import new_findings
+
+_BLAMABLE = (Reason.TIMEOUT, Reason.KILLED, Reason.SCRIPT_ERROR, Reason.NO_VERDICT, Reason.NO_TESTS)
+
+
+def has_question(sensor: Sensor, verdict: Verdict) -> bool:
+    """Whether the base's answer could change this verdict, or what is said of it."""
+    if verdict.result is Result.FAIL:
+        return comparable(verdict) and (
+            sensor.new_only or bool(sensor.blame and verdict.tests and verdict.tests.failed)
+        )
+    if verdict.reason is Reason.MISSING_DEPENDENCY:
+        return bool((sensor.new_only and verdict.unresolved) or (sensor.blame and verdict.undeclared))
+    return sensor.blame and verdict.reason in _BLAMABLE
+
+
+def settle_all(plan: SensorPlan, outcomes: Sequence[ShardResult]) -> tuple[SensorPlan, list[ShardResult]]:
+    """The plan and its outcomes with every verdict settled, and without the base's side."""
+    if not (plan.sensor.new_only or plan.sensor.blame):
+        return plan, list(outcomes)
+    ran = {index: result for outcome in outcomes for index, result in outcome.checks.items()}
+    written = {path: lines for outcome in outcomes for path, lines in outcome.changed_lines.items()}
+    jobs, results = [], {}
+    for job in plan.jobs:
+        result = job.reused or ran.get(job.index)
+        result = result and replace(result, verdict=settle(plan, job, result, ran, written))
+        jobs.append(replace(job, reused=result if job.answered else None, at_base=None))
+        if result and not job.answered:
+            results[job.index] = result
+    rest = [replace(outcome, checks={}) for outcome in outcomes]
+    return replace(plan, jobs=tuple(jobs)), [*rest, ShardResult(checks=results)]
+
+
+def settle(
+    plan: SensorPlan, job: Job, result: JobResult, ran: Mapping[int, JobResult], written: Mapping[str, LineRanges]
+) -> Verdict:
+    """`ran` has the results on the base, by job index. A harness failure is never turned into FAIL."""
+    sensor, verdict = plan.sensor, result.verdict
+    if sensor.new_only and any(finding.rule == RAW_OUTPUT_RULE for finding in verdict.findings[:1]):
+        return _noted(verdict, "new_only: the sensor gives no findings that could be compared, so all findings count")
+    if not has_question(sensor, verdict):
+        return verdict
+    answers = [(old, old.reused or ran.get(old.index)) for old in job.at_base or ()]
+    olds = [answer for old, answer in answers if answer and not old.neighbour]
+    nearby = [answer for old, answer in answers if answer and old.neighbour]
+    if job.at_base is None or len(olds) < sum(not old.neighbour for old, _ in answers):
+        lack = "there is no base to compare with" if job.at_base is None else "the base was not checked"
+        failed_anew = sensor.new_only and verdict.result is Result.FAIL
+        return _noted(verdict, f"new_only: {lack}, so all findings count") if failed_anew else verdict
+    if verdict.result is not Result.FAIL:
+        return _without_verdict(sensor, verdict, olds)
+    new = new_findings(result, olds, nearby, plan.renames)
+    if not sensor.new_only:
+        return _with_old_failures_named(verdict, new)
+    if new and (why := _base_fell_short(olds, len(verdict.findings) - len(new))):
+        return _only_written(verdict, new, written, why)
+    verdict = replace(verdict, findings=new, preexisting=len(verdict.findings) - len(new))
+    return verdict if new else _with_only_old_findings(sensor, verdict, result, [*olds, *nearby])
+
+
+def _without_verdict(sensor: Sensor, verdict: Verdict, olds: Sequence[JobResult]) -> Verdict:
+    old_imports = {name for old in olds for name in old.verdict.unresolved}
+    if verdict.reason is Reason.MISSING_DEPENDENCY:
+        checked_something = verdict.tests is None or verdict.tests.executed
+        if sensor.new_only and checked_something and _all_old(verdict.unresolved, old_imports):
+            return _with_old_imports_excused(verdict)
+        broke = not old_imports.issuperset(verdict.undeclared)
+    elif verdict.reason is Reason.TIMEOUT:
+        broke = sum(old.duration_ms for old in olds) < sensor.timeout * 1000 / 2
+    else:
+        broke = verdict.reason is not Reason.NO_TESTS or any(old.verdict.conclusive for old in olds)
+    base_works = bool(olds) and all(_ran(old.verdict) for old in olds) and not all(old.verdict.idle for old in olds)
+    return replace(verdict, blamed=sensor.blame and broke and base_works)
+
+
+def _ran(verdict: Verdict) -> bool:
+    """Whether the tool worked: it gave a verdict, found nothing to do, or lacked nothing but some imports."""
+    return verdict.conclusive or verdict.idle or verdict.reason is Reason.NO_TESTS or bool(verdict.unresolved)
+
+
+def _all_old(imports: Sequence[str], old_imports: set[str]) -> bool:
+    return bool(imports) and old_imports.issuperset(imports)
+
+
+def _with_old_imports_excused(verdict: Verdict) -> Verdict:
+    notice = f"new_only: the base cannot import {abbreviated_list(verdict.unresolved)} either, which holds nothing"
+    return _noted(replace(verdict, result=Result.PASS, reason=None, cause=""), notice)
+
+
+def _with_old_failures_named(verdict: Verdict, new: Sequence[Finding]) -> Verdict:
+    fresh = set(new)
+    old = [finding.rule or finding.file or "" for finding in verdict.findings if finding not in fresh]
+    if not old:
+        return verdict
+    return _noted(verdict, f"{count(len(old), 'test')} already failed at the base: {abbreviated_list(old)}")
+
+
+def _base_fell_short(olds: Sequence[JobResult], excused: int) -> str | None:
+    """Why the base's silence about a finding does not show that it is new, if it does not."""
+    for before in (old.verdict for old in olds):
+        if not _ran(before):
+            return f"the base could not be checked ({before.reason}: {head(' '.join(before.cause.split()), 200)})"
+        # A defect that stopped the tool at the base, and that the change has mended, hid the findings behind it.
+        if not (before.complete or before.tests or before.lacks_dependency) and len(before.findings) > excused:
+            return "the tool could not check all of the base"
+    return None
+
+
+def _only_written(verdict: Verdict, new: Sequence[Finding], written: Mapping[str, LineRanges], why: str) -> Verdict:
+    """With no word from the base, only a finding on a line that the change wrote is known to be the change's."""
+
+    def is_own(finding: Finding) -> bool:
+        ranges = written.get(finding.file or "", ())
+        on_written_line = any(finding.line is None or first <= finding.line <= last for first, last in ranges)
+        return on_written_line or finding.rule in (*GUARD_RULES, UNCOVERED_RULE)
+
+    own = tuple(filter(is_own, new))
+    others = f"{why}, so {count(len(new) - len(own), 'finding')} on lines that the change did not write may be old"
+    verdict = replace(verdict, findings=own, preexisting=len(verdict.findings) - len(new))
+    if not own:
+        return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.NO_VERDICT, cause=others)
+    return verdict if len(own) == len(new) else _noted(replace(verdict, complete=False), f"new_only: {others}")
+
+
+def _with_only_old_findings(sensor: Sensor, verdict: Verdict, result: JobResult, olds: Sequence[JobResult]) -> Verdict:
+    # A built-in knows what its tool's codes mean. For any other command, a new one may be a crash.
+    strange = {*result.exit_codes[-1:]} - {0, *(code for old in olds for code in old.exit_codes)}
+    if strange and sensor.verdict is not None:
+        cause = f"only old findings, but exit {strange.pop()}, which they did not cause at the base"
+        return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.SCRIPT_ERROR, cause=cause)
+    if verdict.complete:
+        return replace(verdict, result=Result.PASS)
+    if verdict.lacks_dependency:
+        cause = "\n".join(verdict.notices)
+        lacking = replace(
+            verdict, result=Result.INCONCLUSIVE, reason=Reason.MISSING_DEPENDENCY, cause=cause, notices=()
+        )
+        return _without_verdict(sensor, lacking, olds)
+    first = result.verdict.findings[0]
+    cause = "a defect that the base already had stops the tool before it has checked the change"
+    cause = f"{cause}: {first.file or ''} {head(first.message, 300)}"
+    return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.SCRIPT_ERROR, cause=cause)
+
+
+def _noted(verdict: Verdict, notice: str) -> Verdict:
+    return replace(verdict, notices=(*verdict.notices, notice))

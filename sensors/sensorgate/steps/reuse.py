@@ -1,0 +1,63 @@
+"""The second half of planning: what the cache already knows, and what the base may have to be asked."""
+
+from collections.abc import Sequence
+from itertools import chain, count
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import digest
+from sensorgate.cache.lookup import VerdictCache
+from sensorgate.catalog import CATALOG
+from sensorgate.model.jobs import Job, SensorPlan, TreeKind
+from sensorgate.model.tree_state import TreeState
+from sensorgate.policy.types import Guard, Sensor
+from sensorgate.results import blame
+
+
+def with_cache_and_base_jobs(cache: VerdictCache, planned: SensorPlan, state: TreeState) -> SensorPlan:
+    """The plan with what the cache already knows, the same work on the base, and an index for every job."""
+    sensor, indexes = planned.sensor, count()
+    if not planned.jobs:
+        return planned
+
+    def answered(jobs: Sequence[Job], tree: TreeState, side: str) -> list[list[Job]]:
+        # What the sensors that it needs will leave behind cannot be known yet, so it cannot be in a key.
+        return [[job] for job in jobs] if sensor.needs else cache.answer(sensor, jobs, tree, side)
+
+    parts = answered(planned.jobs, state, _side(TreeKind.CHANGE, sensor, state))
+    jobs = {index: replace(job, index=index) for job, index in zip(chain.from_iterable(parts), indexes, strict=False)}
+    in_question = [job for job in jobs.values() if _may_ask_base(sensor, job)]
+    if not (in_question and (base := state.of_base())):
+        return replace(planned, jobs=tuple(jobs.values()))
+
+    from sensorgate.results.base_jobs import base_jobs
+
+    olds = base_jobs(sensor, in_question, state, base)
+    answers = iter(answered(list(chain.from_iterable(olds)), base, _side(TreeKind.BASE, sensor, base)))
+    for job, group in zip(in_question, olds, strict=True):
+        at_base = tuple(replace(part, index=next(indexes)) for _ in group for part in next(answers))
+        jobs[job.index] = replace(job, at_base=at_base)
+    return replace(planned, jobs=tuple(jobs.values()), renames=state.renames)
+
+
+def _may_ask_base(sensor: Sensor, job: Job) -> bool:
+    return blame.has_question(sensor, job.reused.verdict) if job.reused else sensor.new_only or sensor.blame
+
+
+def _side(tree: TreeKind, sensor: Sensor, state: TreeState) -> str:
+    """What a verdict depends on beside the files that the sensor reads: its set-up's inputs, and perhaps the base."""
+    inputs = (
+        paths.matching(tuple(glob for step in sensor.setup for glob in step.inputs), state.files)
+        if sensor.setup
+        else []
+    )
+    guarded = sensor.guard is not Guard.OFF and (
+        (sensor.use and CATALOG[sensor.use].runner) or _changes_config(sensor, state)
+    )
+    base = (state.base, state.hidden) if guarded or sensor.min_changed_coverage is not None else None
+    return digest(tree, sorted((path, state.files[path]) for path in inputs), base)
+
+
+def _changes_config(sensor: Sensor, state: TreeState) -> bool:
+    return bool(sensor.use and paths.matching(CATALOG[sensor.use].configs, (*(state.base or ()), *state.hidden)))
