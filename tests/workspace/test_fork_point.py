@@ -93,3 +93,12 @@ def test_commits_on_main_that_were_never_pushed_stay_in_the_change(ws):
     ws.commit({"a.py": "BAD"})
     ws.git("switch", "-qc", "next")
     assert checked(ws) == ["a.py"]
+
+
+def test_pushing_to_the_fork_does_not_forget_where_the_branch_began(ws):
+    add_remote(ws, "company", "main")
+    publish(ws, "company", "main", {"theirs.py": "BAD"})
+    ws.git("switch", "-qc", "topic", "company/main")
+    ws.commit({"mine.py": ""})
+    ws.git("push", "-qu", "origin", "topic")
+    assert checked(ws) == ["mine.py"]

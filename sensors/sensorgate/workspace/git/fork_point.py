@@ -1,10 +1,13 @@
 """Where HEAD left the default branch, in a repository that may have several branches with a claim to that name."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from sensorgate.workspace.git import merged_in
 from sensorgate.workspace.git.commands import DEFAULT_BRANCHES, Branch, Repository
+
+_CREATED_FROM = re.compile(r"^branch: Created from (?:refs/remotes/)?([^/\s]+)/", re.MULTILINE)
 
 
 class ForkPoint(NamedTuple):
@@ -41,16 +44,12 @@ def default_names(repository: Repository) -> set[str]:
 
 
 def _candidates(repository: Repository) -> list[Branch]:
-    """The default branches here, on origin, and on the remotes that this branch or a default one pulls from."""
+    """The default branches here, on origin, and on the remotes that are followed."""
     branches = repository.default_branches()
     if all(branch.ref in DEFAULT_BRANCHES for branch in branches):
         return branches
     current, defaults = repository.branch(), default_names(repository)
-    local = (f"refs/heads/{name}" for name in (current, *defaults) if name)
-    remotes = {
-        "upstream",
-        *repository.start("for-each-ref", "--format=%(upstream:remotename)", *local).output().split(),
-    }
+    remotes = _followed_remotes(repository, current, defaults)
 
     def counts(branch: Branch) -> bool:
         *_, remote, name = branch.ref.split("/")
@@ -59,6 +58,15 @@ def _candidates(repository: Repository) -> list[Branch]:
         return remote in remotes and (current in defaults or not is_this_branch)
 
     return [branch for branch in branches if branch.ref in DEFAULT_BRANCHES or counts(branch)]
+
+
+def _followed_remotes(repository: Repository, current: str, defaults: set[str]) -> set[str]:
+    """`upstream`, those that this branch or a default one pulls from, and the one that this branch was started from."""
+    local = (f"refs/heads/{name}" for name in (current, *defaults) if name)
+    pulled = repository.start("for-each-ref", "--format=%(upstream:remotename)", *local).output().split()
+    # `git push -u` to a fork replaces the upstream, and then only the reflog remembers where the branch came from.
+    reflog = repository.start("log", "--walk-reflogs", "--format=%gs", f"refs/heads/{current}", "--")
+    return {"upstream", *pulled, *_CREATED_FROM.findall(reflog.output(unless=(128,)))}
 
 
 def _before_own_commits(repository: Repository, fork: ForkPoint, made: Mapping[str, str]) -> ForkPoint | None:
