@@ -1,8 +1,8 @@
 - &gate
   id: sensorgate
   name: sensorgate
-  description: Run the sensors over what this branch changed
-  entry: sensorgate run
+  description: Run the sensors over what this branch changed, as it is being committed or pushed
+  entry: sensorgate run --pre-commit
   language: python
   # The gate finds the change itself: pre-commit's list leaves out deletions, and splits projects into batches.
   pass_filenames: false

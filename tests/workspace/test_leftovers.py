@@ -1,5 +1,8 @@
 """What sensors do to the tree that they check."""
 
+import time
+from pathlib import Path
+
 import pytest
 
 from sensorgate.catalog import ECOSYSTEMS
@@ -111,3 +114,25 @@ def test_the_laptop_and_the_runner_agree_on_what_changed(ws):
             ("touched.py",),
             ("new.py",),
         )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_records_still_open(ws, version):
+    ws.shell("touch left.py", "{files}")
+    ws.change({"a.py": ""})
+    (record,) = (ws.home / "litter").iterdir()
+    assert b"left.py" not in record.read_bytes()
+    record.write_bytes((Path(__file__).parent / f"fixtures/leftovers-v{version}.json").read_bytes())
+    ws.given()
+    assert (ws.run().code, ws.given()) == (0, ["a.py"])
+
+
+def test_an_edit_that_is_undone_is_seen_where_the_index_vouches_for_the_rest(ws, monkeypatch):
+    monkeypatch.setattr("sensorgate.workspace.listing._FEW_FILES", 0)
+    ws.shell("for file in a.py old.py; do cp -p $file ../kept; echo x > $file; cp -p ../kept $file; done")
+    ws.branch_off({"old.py": "", "other.py": ""})
+    time.sleep(1.1)
+    ws.git("status")
+    time.sleep(2.1)
+    ws.write({"a.py": ""})
+    assert ws.run().notices.endswith("written during the round: a.py, old.py")

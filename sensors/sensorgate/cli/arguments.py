@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import json
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
@@ -39,6 +40,12 @@ def add_round(parser: ArgumentParser) -> None:
     change.add_argument("--base", metavar="REV", help="measure the change from the merge base of HEAD and REV")
     change.add_argument("--all", action="store_true", help="put everything in scope")
     change.add_argument("--changed-from", metavar="FILE", help="a JSON list of the changed paths; - reads stdin")
+    version = parser.add_mutually_exclusive_group()
+    version.add_argument("--staged", action="store_true", help="judge the index, and not the working tree")
+    version.add_argument("--commit", metavar="REV", help="judge that commit, and not the working tree")
+    version.add_argument(
+        "--pre-commit", action="store_true", help="as a hook of pre-commit: judge what is being committed or pushed"
+    )
     parser.add_argument("--jobs", type=between(1, 1024), metavar="N", help="processes at once; default: one a core")
     parser.add_argument("--no-cache", action="store_true", help="reuse no verdict and no tool's cache")
     parser.add_argument(
@@ -75,6 +82,7 @@ def round_options(args: Namespace, prefetch: "Prefetch | None" = None) -> "Optio
         everything = f"{args.changed_from} says null: the change set is unknown"
     if args.base == "":
         raise UsageError("--base is empty; give a revision, or leave it out to use the default branch")
+    staged, commit = _version_for_hook() if args.pre_commit else (args.staged, args.commit)
     claimed = (word.strip() for group in args.addressed for word in group.split(","))
     return replace(
         place_options(args),
@@ -82,9 +90,19 @@ def round_options(args: Namespace, prefetch: "Prefetch | None" = None) -> "Optio
         prefetch=prefetch,
         everything=everything,
         changed=changed,
+        staged=staged,
+        commit=commit,
         use_cache=not args.no_cache,
         addressed=tuple(dict.fromkeys(word for word in claimed if word not in ("", "none"))),
     )
+
+
+def _version_for_hook() -> tuple[bool, str | None]:
+    """`staged` and `commit`. Run by hand, a hook judges the working tree as any other does."""
+    # A push of a whole history has no range, only a branch.
+    if pushed := os.environ.get("PRE_COMMIT_TO_REF") or os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
+        return False, pushed
+    return "GIT_INDEX_FILE" in os.environ, None
 
 
 def _changed(file: str) -> tuple[str, ...] | None:

@@ -1,6 +1,7 @@
 """Which workspace the caller means, what its change is measured from, and whose policy is trusted."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,6 +18,9 @@ from sensorgate.workspace.git.merge_base import is_null
 from sensorgate.workspace.git.pins import Pins, place_of
 from sensorgate.workspace.workspace import Workspace, locate, repository_around, starting_folder
 
+if TYPE_CHECKING:
+    from sensorgate.workspace.private_checkout import PrivateCheckout
+
 
 class Options(Value, frozen=True, kw_only=True):
     path: Path = Path()
@@ -26,6 +30,9 @@ class Options(Value, frozen=True, kw_only=True):
     everything: str | None = None
     """Why the caller wants everything in scope, if it does."""
     changed: tuple[str, ...] | None = None
+    staged: bool = False
+    commit: str | None = None
+    """With either of these, that version is judged and not the working tree."""
     config: Path | None = None
     use_cache: bool = True
     addressed: tuple[str, ...] = ()
@@ -40,7 +47,9 @@ class LocatedWorkspace(Value, frozen=True):
     notices: tuple[str, ...] = ()
 
 
-def locate_workspace(options: Options, home: Path, *, starting: bool = False) -> LocatedWorkspace:
+def locate_workspace(
+    options: Options, home: Path, *, starting: bool = False, checkout: "PrivateCheckout | None" = None
+) -> LocatedWorkspace:
     """The root is the one that the base's policies give: deleting a policy, or adding one, must not move the gate.
 
     An execution that is only now `starting` has no base but the working tree.
@@ -49,7 +58,9 @@ def locate_workspace(options: Options, home: Path, *, starting: bool = False) ->
     pins = None if options.execution is None else Pins(home, checked("execution", options.execution))
 
     def at(root: Path, repository: Repository | None) -> LocatedWorkspace:
-        workspace = Workspace(root, repository, home, ECOSYSTEMS, with_leftovers=options.everything is not None)
+        workspace = Workspace(
+            root, repository, home, ECOSYSTEMS, with_leftovers=options.everything is not None, checkout=checkout
+        )
         return _bases(workspace, pins, options, starting)
 
     start = starting_folder(options.path)

@@ -48,7 +48,12 @@ def new_id(prefix: str) -> str:
 
 def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
     """`pin=False` is for looking only: it leaves the stage's base unpinned."""
-    found = locate_workspace(options, home)
+    asked, checkout = options, None
+    if options.staged or options.commit is not None:
+        from sensorgate.steps.select_version import select_version
+
+        options, checkout = select_version(asked, home)
+    found = locate_workspace(options, home, checkout=checkout)
     workspace = found.workspace
     trusted = trust.load(workspace.listing, found.trusted_base, options.stage, options.config)
     notices = [*found.notices, *trusted.notices]
@@ -57,6 +62,8 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         notices.append(f"everything is in scope, because {options.everything}")
     elif found.base.missing and options.changed is None:
         notices.append(f"the change set is unknown, so everything is in scope: {found.base.missing.why}")
+    elif asked.base is None and options.base is not None:
+        notices.append(f"the default branch already has {asked.commit}, so it is measured from its first parent")
     elif found.base.missing is None:
         unusual = sorted({own.found_on for own in found.base.bases.values() if own.found_on})
         notices += (f"the change is measured from {ref}, the nearest of the default branches" for ref in unusual)

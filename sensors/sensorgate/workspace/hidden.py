@@ -40,7 +40,12 @@ def _project_files(listing: Listing, state: TreeState, tools: ToolFiles) -> Call
             return True
         return belongs_to_tools(paths.parent(folder)) or is_installed(tools, listing.root / folder)
 
-    return lambda path: not (tools.is_cache(paths.name(path)) or belongs_to_tools(paths.parent(path)))
+    def is_own(path: str) -> bool:
+        # git takes a link to a borrowed folder for a file.
+        folder = path if path in listing.borrowed else paths.parent(path)
+        return not (tools.is_cache(paths.name(path)) or belongs_to_tools(folder))
+
+    return is_own
 
 
 def _base_rules(base: BaseTree, mount: Mount, rules: Iterable[str]) -> dict[str, bytes]:

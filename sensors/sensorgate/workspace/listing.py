@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,6 +18,9 @@ from sensorgate.workspace.git.commands import IGNORE_FILE, LISTED, STALE, GitMis
 
 UNKNOWN_CONTENT = f"{FILE} unreadable"
 _SHORT_RULES_BYTES = 4096
+# Looking at this many files takes as long as asking git where its index is.
+_FEW_FILES = 1_000
+_SETTLING_NS = 2_000_000_000
 
 
 class Mount(Value, frozen=True):
@@ -62,8 +65,10 @@ def _index(listed: str, digits: int) -> _Index:
 
 
 class Listing:
-    def __init__(self, root: Path, repository: Repository | None) -> None:
+    def __init__(self, root: Path, repository: Repository | None, borrowed: Set[str] = frozenset()) -> None:
         self.root = root
+        self.borrowed = borrowed
+        """Files and folders that were linked in from another checkout. They count as ignored."""
         self.files: dict[str, Entry] = {}
         self.mounts: list[Mount] = []
         """Each comes after the repository that holds it."""
@@ -89,13 +94,25 @@ class Listing:
             self._walk("")
 
     def again(self) -> "Listing":
-        fresh = Listing(self.root, self._enclosing)
+        fresh = Listing(self.root, self._enclosing, self.borrowed)
         fresh.adopt(self._adopted)
         return fresh
 
     def written(self, names: Iterable[str]) -> set[str]:
         """Those of the paths that were written since this listing was made."""
         return written_since(self.root, names, self.signatures, self._started_ns)
+
+    def may_be_written(self, after: "Listing") -> Set[str]:
+        """The files that could have been written between this listing and a later one.
+
+        git has just compared every file's times with its index. That rules out all but the ones it asked to have
+        read, unless the index is itself recent: git compares whole seconds, and a stash writes the index anew.
+        """
+        indexes = (mount.repository.git_path("index") for mount in self.mounts)
+        settled = self._started_ns - _SETTLING_NS
+        if len(self.files) > _FEW_FILES and all(os.path.exists(i) and i.stat().st_ctime_ns < settled for i in indexes):
+            return self.files.keys() & (self.signatures.keys() | after.signatures.keys())
+        return self.files.keys()
 
     def head_moved(self) -> bool:
         """Whether git has checked out, reset, stashed or committed since this listing was made."""
@@ -115,6 +132,9 @@ class Listing:
             for folder, own in asked.items()
             for path in mounts[folder].repository.ignored(own)
         }
+
+    def is_borrowed(self, path: str) -> bool:
+        return not self.borrowed.isdisjoint(paths.self_and_ancestors(path))
 
     def adopt(self, named: Iterable[str]) -> None:
         """List these files too, though git ignores them."""
@@ -170,14 +190,15 @@ class Listing:
         for path, entry in index.submodules.items():
             if not self._enter(mount.in_workspace(path), submodule=True):
                 self._leave_submodule(mount.in_workspace(path), entry)
-        for path in index.others:
+        others = [path for path in index.others if not (self.borrowed and self.is_borrowed(mount.in_workspace(path)))]
+        for path in others:
             if path.endswith("/"):
                 self._enter(mount.in_workspace(path[:-1]), submodule=False)
 
         left_out = self._left_out(mount, index.flagged)
-        ignored = self._ignored_rules(mount, index.others)
+        ignored = self._ignored_rules(mount, others)
         self.ignored_rules += sorted(map(mount.in_workspace, ignored))
-        untracked = [path for path in index.others if not path.endswith("/") and path not in ignored]
+        untracked = [path for path in others if not path.endswith("/") and path not in ignored]
         suspects = (new_modes.keys() | index.flagged.keys()) - index.submodules.keys() - left_out
         self._reread(mount, sorted(suspects), untracked, new_modes)
 

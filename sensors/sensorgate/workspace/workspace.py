@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,6 +21,9 @@ from sensorgate.workspace.leftovers import LeftoverStore
 from sensorgate.workspace.listing import Listing
 from sensorgate.workspace.tool_files import ToolFiles, is_cached
 from sensorgate.workspace.tree import Tree
+
+if TYPE_CHECKING:
+    from sensorgate.workspace.private_checkout import PrivateCheckout
 
 _LARGEST_RENAME_BYTES = 1024 * 1024
 _OPENING_BYTES = 64 * 1024
@@ -48,22 +52,34 @@ def repository_around(folder: Path, prefetch: Prefetch | None = None) -> Reposit
         return None
 
 
+def require_outside(home: Path, root: Path) -> None:
+    if home.is_relative_to(root):
+        raise UsageError(f"the state folder {home} is inside the workspace {root}; set SENSORGATE_HOME to another")
+
+
 class Workspace:
     def __init__(
-        self, root: Path, repository: Repository | None, home: Path, tools: ToolFiles, *, with_leftovers: bool = False
+        self,
+        root: Path,
+        repository: Repository | None,
+        home: Path,
+        tools: ToolFiles,
+        *,
+        with_leftovers: bool = False,
+        checkout: "PrivateCheckout | None" = None,
     ) -> None:
-        """Files that appeared during an earlier round are left out, unless `with_leftovers`."""
-        if home.is_relative_to(root):
-            raise UsageError(f"the state folder {home} is inside the workspace {root}; set SENSORGATE_HOME to another")
+        """Files that appeared during an earlier round are left out, unless `with_leftovers`.
+
+        `checkout` is the one that the root lies in, if any. It lasts as long as this does.
+        """
+        require_outside(home, root)
         self.root = root
         self._tools = tools
-        self.listing = Listing(root, repository)
+        self._checkout = checkout
+        borrowed = (place for place in (checkout.borrowed if checkout else ()) if place.is_relative_to(root))
+        self.listing = Listing(root, repository, {place.relative_to(root).as_posix() for place in borrowed})
         self._leftover_store = LeftoverStore(home, root)
-        self._leftovers = {
-            path: entry
-            for path, entry in self._leftover_store.files.items()
-            if path in self.listing.untracked and self.listing.files[path] == entry
-        }
+        self._leftovers = self._leftover_store.among(self.listing.untracked, self.listing.files)
         self._hidden: list[str] = []
         for path in self._leftovers:
             if not with_leftovers or is_cached(tools, path):
@@ -96,12 +112,13 @@ class Workspace:
             skipped={link: why for link, target in links.items() if (why := self._unusable(target))},
             unreadable=self.listing.unreadable,
             unopened=tuple(sorted(absent.keys() & (delta or ()) & (changed or set()))),
-            leftovers=tuple(sorted(self._leftovers.keys() & files.keys())),
+            leftovers=tuple(sorted(files.keys() & self._leftovers)),
         )
         if base:
             self._hidden = hidden.find(self.listing, base, state, self._tools)
             state = replace(state, hidden=tuple(self._hidden[: hidden.MOST_HIDDEN]))
-        return Tree(self.root, state, base.read if base else _no_base)
+        origin = self._checkout.origin_of(self.root) if self._checkout else None
+        return Tree(self.root, state, base.read if base else _no_base, origin)
 
     def never_seen(self, listed: Sequence[str], base: BaseTree | None) -> list[str]:
         """Those of the caller's paths that are neither a file nor a folder, now or at the base."""
@@ -139,14 +156,14 @@ class Workspace:
         after = self.listing.again()
         differing = differences(state.files, after.files).keys()
         new = (differing - state.files.keys()) & after.untracked
-        written = self.listing.written(filterfalse(state.unreadable.__contains__, state.files))
+        written = self.listing.written(self.listing.may_be_written(after) - state.unreadable.keys())
         changes = compare(state, differing=differing - new, written=written, new=new)
         if not changes.modified and (restored := self._restored_by_git(state, changes.rewritten)):
             changes = replace(changes, modified=restored, notices=())
 
         left = after.untracked.intersection((*changes.left, *state.leftovers))
         self._leftover_store.write({path: after.files[path] for path in sorted(left)})
-        if fresh := sorted(left - self._leftovers.keys()):
+        if fresh := sorted(left - self._leftovers):
             files = count(len(fresh), "untracked file")
             notice = f"sensors left {files}, ignored until edited: {abbreviated_list(fresh)}"
             return replace(changes, notices=(*changes.notices, notice))

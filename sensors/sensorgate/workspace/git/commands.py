@@ -1,15 +1,18 @@
 """Running git. Nothing here writes to a repository."""
 
 import fcntl
+import logging
 import os
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
+
+logger = logging.getLogger(__name__)
 
 # A repository's own settings must not run code for us, hide an edit or change what a commit holds.
 _SETTINGS = (
@@ -94,7 +97,7 @@ class GitCommand:
         self._printed: tuple[bytes, bytes] | None = None
         if sys.platform == "linux" and self.process.stdout:
             # With room for a whole listing, git can finish before anyone reads.
-            with suppress(OSError):
+            with best_effort(logger, "enlarge the pipe from git", OSError):
                 fcntl.fcntl(self.process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
 
     def output(self, *, unless: tuple[int, ...] = (), feed: str | None = None) -> str:
@@ -102,6 +105,7 @@ class GitCommand:
         self._printed = self._printed or self.process.communicate(None if feed is None else os.fsencode(feed))
         stdout, stderr = self._printed
         self.stderr = stderr.decode(errors="replace").strip()
+        logger.debug("%s: exit %d", self._label, self.process.returncode)
         if self.process.returncode in unless:
             return ""
         if self.process.returncode:
@@ -132,7 +136,7 @@ class Prefetch:
 
     def __enter__(self) -> Self:
         # A command that fails here fails again for whoever reads its output.
-        with suppress(EngineError):
+        with best_effort(logger, "start git early", EngineError):
             branches = self._start(*_BRANCHES)
             self._start(*_WHERE)
             self._start(*_MERGING)

@@ -42,8 +42,12 @@ def pack_snapshot(
     """Write the snapshot into `folder`. One past the limits is a `UsageError`, raised before anything is read."""
     state = tree.state
     statuses = _statuses(tree.root, state.files.keys() - state.unreadable.keys())
-    matches = {pattern: _matching(tree.root, pattern) for pattern in include}
-    included = _statuses(tree.root, {path for found in matches.values() for path in found} - state.files.keys())
+    # A private checkout has only links to what is installed, so that is packed from the user's own tree.
+    installed_in = tree.origin or tree.root
+    matches = {pattern: _matching(installed_in, pattern) for pattern in include}
+    if tree.origin:
+        matches = {pattern: list(filter(listing.is_borrowed, found)) for pattern, found in matches.items()}
+    included = _statuses(installed_in, {path for found in matches.values() for path in found} - state.files.keys())
     count = len(statuses) + len(included)
     size = sum(status.st_size for files in (statuses, included) for status in files.values())
     _check_limits(count, size)
@@ -59,7 +63,7 @@ def pack_snapshot(
     archives = [_named(folder / "tree")]
     if included:
         with _archive(folder / "included") as archive:
-            _add_files(archive, tree.root, included)
+            _add_files(archive, installed_in, included)
         archives.append(_named(folder / "included"))
     _check_unchanged(tree, listing, statuses)
 
@@ -75,7 +79,7 @@ def pack_snapshot(
         state=replace(state, files=dict(sorted(state.files.items())), base=_in_order(state.base)),
         tree=archives[0].name,
         included=archives[1].name if included else None,
-        origin=str(tree.root) if included else None,
+        origin=str(installed_in) if included else None,
         outdated=outdated,
         ignored_deletions=tuple(sorted(listing.ignored(state.deleted))),
     )

@@ -1,27 +1,29 @@
 """A snapshot laid out on a disk that has no git, and what the sensors then did to it."""
 
 import hashlib
+import logging
 import os
 import stat
 import tarfile
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from msgspec.structs import replace
 
 from sensorgate.basics import paths
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import unpack
 from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.workspace.changes import Signature, TreeChanges, compare, signature, written_since
 from sensorgate.workspace.snapshot import format as snapshot
-from sensorgate.workspace.snapshot import venv
 from sensorgate.workspace.snapshot.format import BASE, TREE, SnapshotError, SnapshotManifest
 from sensorgate.workspace.tree import Tree
+
+logger = logging.getLogger(__name__)
 
 Relocate = Callable[[Path, str, Collection[str]], Iterable[str]]
 
@@ -42,9 +44,7 @@ def read_manifest(content: bytes | None, digest: str) -> SnapshotManifest:
 class Checkout:
     """Nothing is written outside `folder`, and no link leads out of the workspace but those that `relocate` makes."""
 
-    def __init__(
-        self, manifest: SnapshotManifest, folder: Path, archives: Iterable[Path], relocate: Relocate = venv.relocate
-    ) -> None:
+    def __init__(self, manifest: SnapshotManifest, folder: Path, archives: Iterable[Path], relocate: Relocate) -> None:
         """`archives` are the manifest's, in its order. `relocate` makes the included packages work here."""
         self._folder = folder.resolve()
         self.tree = Tree(self._folder / TREE, manifest.state, self._read_base)
@@ -160,7 +160,7 @@ class Checkout:
     def _same(self, path: str) -> bool:
         """Whether a file that was touched is still what git would call unchanged."""
         name, place = f"{TREE}/{path}", self.tree.root / path
-        with suppress(OSError):
+        with best_effort(logger, f"compare {path}", OSError):
             kind = place.lstat().st_mode
             if stat.S_ISLNK(kind):
                 return os.readlink(place) == self._links.get(name)
@@ -171,7 +171,7 @@ class Checkout:
 
     def _new_files(self, folder: str) -> Iterator[str]:
         """With no git to say what is ignored, hidden names and tools' caches are taken to be."""
-        with suppress(OSError):
+        with best_effort(logger, f"list {folder}", OSError):
             for child in os.listdir(self._folder / folder):
                 name = f"{folder}/{child}"
                 if name in self._hashes or name in self._links or child.startswith(".") or "cache" in child:

@@ -1,0 +1,92 @@
+"""Turning `--staged` or `--commit` into a folder that holds exactly that version."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sensorgate.basics import paths
+from sensorgate.basics.errors import UsageError
+from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.model.tree_state import GITLINK, TreeState, differences, mode, object_id
+from sensorgate.steps.locate import Options
+from sensorgate.workspace import hidden
+from sensorgate.workspace.git import version as versions
+from sensorgate.workspace.git.base_tree import BaseTree
+from sensorgate.workspace.git.commands import Repository
+from sensorgate.workspace.git.merge_base import current_fork
+from sensorgate.workspace.git.pins import Pins
+from sensorgate.workspace.git.version import Version
+from sensorgate.workspace.listing import UNKNOWN_CONTENT, Listing
+from sensorgate.workspace.private_checkout import PrivateCheckout
+from sensorgate.workspace.tree import Tree
+from sensorgate.workspace.workspace import locate, repository_around, require_outside, starting_folder
+
+
+def select_version(options: Options, home: Path) -> tuple[Options, PrivateCheckout | None]:
+    """The options that lead to the version. Where the working tree is that version already, no checkout is made."""
+    start = starting_folder(options.path)
+    root, repository = locate(start, options.prefetch)
+    if repository is None:
+        flag = "--staged" if options.staged else "--commit"
+        raise UsageError(f"{flag} needs a workspace that lies in one git repository, and {root} does not")
+    repository = repository.at_top()
+    require_outside(home, repository.top)
+    version = versions.staged(repository) if options.commit is None else versions.committed(repository, options.commit)
+    checkout = _checkout(Listing(repository.top, repository), version, home)
+    if checkout:
+        # The folder that the caller is in may be newer than the version.
+        place = checkout.top / start.relative_to(repository.top)
+        options = replace(options, path=next(folder for folder in (place, *place.parents) if folder.is_dir()))
+    if options.commit is not None:
+        options = _with_base_for_commit(options, version, repository, home)
+    return options, checkout
+
+
+def _checkout(listing: Listing, version: Version, home: Path) -> PrivateCheckout | None:
+    repository = listing.mounts[0].repository
+    wanted = BaseTree(listing, None)
+    wanted.files = dict(version.entries)
+    parts = [(listing.mounts[0], version)]
+    for mount in listing.mounts[1:]:
+        entry = wanted.files.get(mount.folder, "")
+        if mode(entry) == GITLINK and (commit := mount.repository.commit(object_id(entry))):
+            parts.append((mount, Version(mount.repository.tree(commit), commit)))
+            del wanted.files[mount.folder]
+            wanted.files |= mount.placed(parts[-1][1].entries)
+
+    delta = differences(wanted.files, listing.files | listing.absent_submodules)
+    state = TreeState(files=listing.files, tree_digest="", changed=None, base=delta)
+    # A file that only uncommitted rules ignore is no more part of the version than any other untracked one.
+    untracked = dict.fromkeys(hidden.find(listing, wanted, state, ECOSYSTEMS), UNKNOWN_CONTENT)
+    same_head = (version.commit, version.branch) == (repository.commit("HEAD"), repository.branch())
+    if same_head and not (delta or untracked or version.merging):
+        return None
+
+    from sensorgate.execution.copy import borrow_ignored
+
+    checkout = PrivateCheckout(home, listing.root)
+    for mount, part in parts:
+        checkout.add(mount.folder, mount.repository, part)
+    working = Tree(listing.root, replace(state, files=listing.files | untracked), wanted.read)
+    # Build output was made from the working tree, and would put its code to the test.
+    borrow_ignored(working, checkout.top, wanted.files, lambda path: paths.name(path) in ECOSYSTEMS.build_output)
+    for mount, _ in parts:
+        checkout.note_borrowed(mount.folder)
+    return checkout
+
+
+def _with_base_for_commit(options: Options, version: Version, repository: Repository, home: Path) -> Options:
+    """A commit that the default branch already has would show no change at all, so it is measured from its parent."""
+    if options.base is not None:
+        # The checkout has a HEAD of its own, and the caller means the one here.
+        is_relative = "HEAD" in options.base or options.base.startswith("@")
+        return replace(options, base=(is_relative and repository.commit(options.base)) or options.base)
+    is_pinned = options.execution is not None and Pins(home, options.execution).of(options.stage) is not None
+    if is_pinned or options.everything or options.changed is not None:
+        return options
+    checked_out = repository_around(starting_folder(options.path))
+    if checked_out is None or current_fork(checked_out) != version.commit:
+        return options
+    if parent := repository.commit(f"{version.commit}^"):
+        return replace(options, base=parent)
+    return replace(options, everything=f"{options.commit} has no parent here to be measured from")

@@ -1,0 +1,78 @@
+"""A checkout of the index or of a commit, in the state folder. The user's repository is only read."""
+
+import fcntl
+import os
+import shutil
+import weakref
+from itertools import count
+from pathlib import Path
+
+from sensorgate.system.state import make_folder
+from sensorgate.workspace.git.checkout import check_out
+from sensorgate.workspace.git.commands import GitCommand, Repository
+from sensorgate.workspace.git.pins import place_of
+from sensorgate.workspace.git.version import Version
+
+
+class PrivateCheckout:
+    """Its files are removed with the last reference to it."""
+
+    def __init__(self, home: Path, origin: Path) -> None:
+        self.origin = origin
+        """The top of the user's own working tree."""
+        slot, lock = _free_slot(make_folder(home / "checkouts" / place_of(origin)))
+        self.top = slot / (origin.name or "tree")
+        self.borrowed: set[Path] = set()
+        """What was linked in from the origin, such as installed packages. It is no part of the version."""
+        weakref.finalize(self, _release, slot, lock)
+        if slot.exists():
+            shutil.rmtree(slot)
+
+    def add(self, folder: str, repository: Repository, version: Version) -> None:
+        """Check out one repository. git takes it for a linked work tree, though it is registered nowhere."""
+        git_dir = make_folder(self.top / folder / ".git")
+        (git_dir / "commondir").write_bytes(os.fsencode(repository.git_path("config").parent.resolve()))
+        head = f"ref: refs/heads/{version.branch}" if version.branch else version.commit
+        (git_dir / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+        if version.merging:
+            (git_dir / "MERGE_HEAD").write_text("".join(f"{commit}\n" for commit in version.merging))
+        _copy_reflog(repository, version, git_dir)
+        check_out(git_dir.parent, version.entries, "--index", "--force")
+
+    def note_borrowed(self, folder: str) -> None:
+        """Take all that is untracked in one repository to have been linked in."""
+        top = self.top / folder
+        self.borrowed.update(
+            top / path for path in GitCommand(top, "ls-files", "-z", "--others", "--directory").fields()
+        )
+
+    def origin_of(self, folder: Path) -> Path:
+        return self.origin / folder.relative_to(self.top)
+
+
+def _free_slot(folder: Path) -> tuple[Path, int]:
+    """Rounds take turns at the same few paths, because a verdict is cached for the folder that it was reached in."""
+    for number in count():
+        lock = os.open(folder / f"{number}.lock", os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+        else:
+            break
+    return folder / str(number), lock
+
+
+def _release(slot: Path, lock: int) -> None:
+    # Whatever stays is removed by the next round to take the slot.
+    shutil.rmtree(slot, ignore_errors=True)
+    os.close(lock)
+
+
+def _copy_reflog(repository: Repository, version: Version, git_dir: Path) -> None:
+    """The reflog tells the stage's commits from other people's. The copy ends with the move to this version."""
+    reflog = repository.git_path("logs/HEAD")
+    if version.commit and reflog.exists():
+        move = f"checkout: moving from {repository.branch() or 'HEAD'} to {version.branch or version.commit}"
+        line = f"{version.commit} {version.commit} sensorgate <> 1 +0000\t{move}\n"
+        (make_folder(git_dir / "logs") / "HEAD").write_bytes(reflog.read_bytes() + os.fsencode(line))
