@@ -4,7 +4,11 @@ from sensorgate.catalog.ecosystem import Ecosystem
 
 
 class Documents(Ecosystem):
-    builtins = {"required-sections": "required_sections", "upstream-coverage": "upstream_coverage"}
+    builtins = {
+        "required-sections": "required_sections",
+        "upstream-coverage": "upstream_coverage",
+        "codespell": "codespell",
+    }
 
 
 ECOSYSTEM = Documents()

@@ -4,7 +4,13 @@ from sensorgate.catalog.ecosystem import Ecosystem
 
 
 class Infrastructure(Ecosystem):
-    builtins = {"cfn-lint": "cfn_lint"}
+    builtins = {
+        "cfn-lint": "cfn_lint",
+        "yamllint": "yamllint",
+        "actionlint": "actionlint",
+        "terraform-fmt": "terraform_fmt",
+        "tofu-fmt": "tofu_fmt",
+    }
 
 
 ECOSYSTEM = Infrastructure()

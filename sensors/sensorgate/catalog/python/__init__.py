@@ -19,7 +19,18 @@ _OTHER_TOOLS = (
 
 
 class Python(Ecosystem):
-    builtins = {"ruff": "ruff", "ruff-format": "ruff_format", "mypy": "mypy", "pytest": "pytest"}
+    builtins = {
+        "ruff": "ruff",
+        "ruff-format": "ruff_format",
+        "black": "black",
+        "isort": "isort",
+        "flake8": "flake8",
+        "pylint": "pylint",
+        "mypy": "mypy",
+        "basedpyright": "basedpyright",
+        "pyright": "pyright",
+        "pytest": "pytest",
+    }
     sources = ("*.{py,pyi,pyw}",)
     test_files = ("test_*.py", "*_test.py")
     project_files = ("pyproject.toml", "setup.cfg", "setup.py")

@@ -4,7 +4,7 @@ from sensorgate.catalog.ecosystem import Ecosystem
 
 
 class Shell(Ecosystem):
-    builtins = {"shellcheck": "shellcheck"}
+    builtins = {"shellcheck": "shellcheck", "shfmt": "shfmt"}
 
 
 ECOSYSTEM = Shell()

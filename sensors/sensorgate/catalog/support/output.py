@@ -1,11 +1,14 @@
 """Reading what a declared tool printed: its findings, and which files it read."""
 
+import logging
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
+from sensorgate.basics import paths
 from sensorgate.model.verdict import Finding
 from sensorgate.policy import command
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
 
 T = TypeVar("T")
+logger = logging.getLogger(__name__)
 
 
 class ToolRun(msgspec.Struct, frozen=True, kw_only=True):
@@ -22,13 +26,20 @@ class ToolRun(msgspec.Struct, frozen=True, kw_only=True):
     command: tuple[str, ...]
     """The policy's command, less the overruled flags and without the added ones."""
     env: Mapping[str, str]
+    folder: str
     paths: tuple[str, ...]
     """The workspace paths that the tool was given."""
-    files: tuple[str, ...]
-    """The same, relative to the job's folder."""
     code: int
     stdout: str
     stderr: str
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files as the tool was given them."""
+        return tuple(paths.relative(path, self.folder) for path in self.paths)
+
+    def absolute(self, printed: str) -> str:
+        return os.path.join(self.context.tree.root, self.folder, printed)
 
     def matches(self, pattern: str) -> Iterator[re.Match[str]]:
         for printed in (self.stdout, self.stderr):
@@ -61,7 +72,8 @@ def json_report(shape: type[T], convert: Callable[[T], Iterable[Finding]]) -> Fi
     def read(run: ToolRun) -> Iterable[Finding] | None:
         try:
             report = msgspec.json.decode(run.stdout, type=shape)
-        except msgspec.DecodeError:
+        except msgspec.DecodeError as error:
+            logger.info("%s printed no JSON report: %s", run.command[0], error)
             return None
         return convert(report)
 
@@ -95,7 +107,8 @@ def listed_by(*flags: str) -> FileLister:
     """The files that a second run with these flags prints, one to a line."""
 
     def read(run: ToolRun) -> list[str] | None:
-        done = run.context.run(command.with_flags(run.command, flags), files=run.paths, env=run.env, probe=True)
+        argv = command.with_flags(run.command, flags)
+        done = run.context.run(argv, files=run.paths, folder=run.folder, env=run.env, probe=True)
         return None if done.code else done.output().decode(errors="replace").splitlines()
 
     return read

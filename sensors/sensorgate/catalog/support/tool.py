@@ -1,5 +1,6 @@
 """An ordinary linter or formatter as data. `Tool` is a `Builtin` whose `check` and `fix` follow from its fields."""
 
+import os
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
@@ -7,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import force_setattr, replace
 
-from sensorgate.basics import paths, text
+from sensorgate.basics import text
 from sensorgate.catalog.builtin import Builtin
-from sensorgate.catalog.support.files import all_skipped, hide_a_change, with_skipped
+from sensorgate.catalog.support.files import all_skipped, hide_a_change, merged, with_skipped
 from sensorgate.catalog.support.flags import flag_name, overrule
 from sensorgate.catalog.support.output import FileLister, FindingReader, ToolRun
 from sensorgate.model.verdict import Finding, Reason, Verdict, by_findings, undecided
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
 
 _NEVER = "(?!)"
+_COMPLAINT_CHARS = 2_000
 # An interpreter that lacks the tool exits 1, as the tool does for a finding.
 _ABSENT_MODULE = re.compile(r"\A\S+: No module named [\w.]+\s*\Z")
 
@@ -33,11 +35,15 @@ class Tool(Builtin, frozen=True, kw_only=True):
     check: Callable[["JobContext"], Verdict] = _not_bound
     flags: tuple[str, ...] = ()
     """Added to the policy's command to check, unless it has them."""
+    config_flags: Callable[["JobContext"], Iterable[str]] | None = None
+    """More such flags, for a tool that would not find its config by itself."""
     overruled: tuple[str, ...] = ()
     """Taken out of the policy's command first. As in getopt, `-f=` is a flag that takes a value."""
     env: Mapping[str, str] = {}
     unfit: Callable[["JobContext", str], str | None] | None = None
     """Why a workspace path must not be given to the tool, if it must not. Such a file is skipped."""
+    runs_in: Callable[["JobContext", str], str] | None = None
+    """The folder to run in for a workspace path, for a tool that reads one config in a run. Default: the job's."""
     findings: FindingReader
     fail_codes: Container[int] = (1,)
     """The exit codes that can come with findings. Any other but 0 is a broken run."""
@@ -63,18 +69,23 @@ class Tool(Builtin, frozen=True, kw_only=True):
 
 
 def _check(tool: Tool, context: "JobContext") -> Verdict:
-    files, skipped = _sort_files(tool, context)
-    if skipped and not files:
+    groups, skipped = _sort_files(tool, context)
+    if not groups:
         return all_skipped(skipped)
-    run = _run(tool, context, overrule(context.sensor.command, tool.overruled), tool.flags, files)
+    argv = overrule(context.sensor.command, tool.overruled)
+    flags = (*tool.flags, *(tool.config_flags(context) if tool.config_flags else ()))
+    runs = (_run(tool, context, argv, flags, folder, files) for folder, files in groups.items())
+    return with_skipped(context, merged([(run.paths, _verdict(tool, run)) for run in runs]), skipped)
+
+
+def _verdict(tool: Tool, run: ToolRun) -> Verdict:
     if failure := _failure(tool, run):
         return failure
-
-    ignored = f"excluded by {tool.tool}'s configuration"
+    context, ignored = run.context, f"excluded by {tool.tool}'s configuration"
     reported = tool.findings(run)
-    findings = list(reported or ())
+    findings = [replace(finding, file=finding.file and run.absolute(finding.file)) for finding in reported or ()]
     if not findings and run.shows(tool.all_ignored):
-        return all_skipped(skipped | dict.fromkeys(files, ignored))
+        return all_skipped(dict.fromkeys(run.paths, ignored))
     if run.code and not findings:
         return undecided(Reason.SCRIPT_ERROR, _complaint(tool, run))
     listed = None if reported is None else tool.files_read(run)
@@ -82,39 +93,50 @@ def _check(tool: Tool, context: "JobContext") -> Verdict:
         cause = f"{tool.tool} did not report which files it read and what it found"
         return undecided(Reason.NO_VERDICT, f"{_complaint(tool, run)}\n{cause}")
 
-    read = {text.clean(context.locate(file)) for file in (*listed, *(f.file for f in findings if f.file))}
-    skipped |= {path: ignored for path in files if text.clean(path) not in read}
+    named = (*map(run.absolute, listed), *(finding.file for finding in findings if finding.file))
+    read = {text.clean(context.locate(file)) for file in named}
     verdict = tool.judge(run, findings) if tool.judge else by_findings(findings)
     if hide_a_change(context, verdict.findings, tool.parse_rules):
         verdict = replace(verdict, complete=False)
-    return with_skipped(context, verdict, skipped)
+    return with_skipped(context, verdict, {path: ignored for path in run.paths if text.clean(path) not in read})
 
 
 def _fix(tool: Tool, context: "JobContext") -> Verdict:
     """Apply the fixes, and give the verdict on what is left."""
-    files, _ = _sort_files(tool, context)
-    if files:
-        argv = overrule(context.sensor.command, (*tool.overruled, *map(flag_name, tool.flags)))
-        if failure := _failure(tool, _run(tool, context, argv, tool.fix_flags or (), files)):
+    argv = overrule(context.sensor.command, (*tool.overruled, *map(flag_name, tool.flags)))
+    groups, _ = _sort_files(tool, context)
+    for folder, files in groups.items():
+        if failure := _failure(tool, _run(tool, context, argv, tool.fix_flags or (), folder, files)):
             return failure
     return _check(tool, context)
 
 
-def _sort_files(tool: Tool, context: "JobContext") -> tuple[list[str], dict[str, str]]:
-    """The job's files that the tool is given, and the others with the cause."""
-    skipped = {path: why for path in context.job.files if tool.unfit and (why := tool.unfit(context, path))}
-    return [path for path in context.job.files if path not in skipped], skipped
+def _sort_files(tool: Tool, context: "JobContext") -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The files that the tool is given, by the folder to run it in, and the job's other files with the cause."""
+    job, argv = context.job, context.sensor.command
+    skipped = {path: why for path in job.files if tool.unfit and (why := tool.unfit(context, path))}
+    # A command that names a path of its own must run where the policy put it.
+    values = (argument.rpartition("=")[2] for argument in argv[1:])
+    names_a_path = any(value and not os.path.isabs(value) and os.path.exists(context.cwd / value) for value in values)
+    runs_in = tool.runs_in if command.takes_files(argv) and not names_a_path else None
+    groups: dict[str, list[str]] = {} if job.files else {job.folder: []}
+    for path in job.files:
+        if path not in skipped:
+            groups.setdefault(runs_in(context, path) if runs_in else job.folder, []).append(path)
+    return groups, skipped
 
 
-def _run(tool: Tool, context: "JobContext", argv: Sequence[str], flags: Iterable[str], files: list[str]) -> ToolRun:
-    done = context.run(command.with_flags(argv, flags), files=files, env=tool.env)
+def _run(
+    tool: Tool, context: "JobContext", argv: Sequence[str], flags: Iterable[str], folder: str, files: list[str]
+) -> ToolRun:
+    done = context.run(command.with_flags(argv, flags), files=files, folder=folder, env=tool.env)
     context.quotes_output = False
     return ToolRun(
         context=context,
         command=tuple(argv),
         env=tool.env,
+        folder=folder,
         paths=tuple(files),
-        files=tuple(paths.relative(path, context.job.folder) for path in files),
         code=done.code,
         stdout=done.output().decode(errors="replace"),
         stderr=done.errors().decode(errors="replace"),
@@ -132,4 +154,6 @@ def _failure(tool: Tool, run: ToolRun) -> Verdict | None:
 
 def _complaint(tool: Tool, run: ToolRun) -> str:
     log = re.compile(rf"^(?:{tool.log_lines}).*\n?", re.MULTILINE)
-    return text.plain(log.sub("", run.stderr).strip() or log.sub("", run.stdout).strip())[-2_000:]
+    said = "\n".join(match[0] for match in run.matches(rf"^.*?(?:{tool.broken}).*"))
+    rest = log.sub("", run.stderr).strip() or log.sub("", run.stdout).strip()
+    return text.plain(rest if said in rest else said)[-_COMPLAINT_CHARS:]

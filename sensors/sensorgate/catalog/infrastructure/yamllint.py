@@ -1,0 +1,47 @@
+"""yamllint. A warning counts only under `--strict`, as it does for the tool."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog import DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.support.files import has_line
+from sensorgate.catalog.support.output import ToolRun, lines, listed_by
+from sensorgate.catalog.support.settings import Settings
+from sensorgate.catalog.support.tool import Tool
+from sensorgate.model.verdict import Finding
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+
+_CONFIGS = (".yamllint", ".yamllint.yaml", ".yamllint.yml")
+
+
+def _findings(run: ToolRun) -> Iterable[Finding] | None:
+    level = "error|warning" if {"-s", "--strict"} & set(run.command) else "error"
+    position = r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)"
+    return lines(rf"^{position}: \[(?:{level})\] (?P<message>.+) \((?P<rule>[\w-]+)\)$")(run)
+
+
+def _turned_off(context: "JobContext", path: str) -> str | None:
+    return "it turns every check off" if has_line(context, path, rb"#\s*yamllint disable-file\s*$") else None
+
+
+BUILTIN = Tool(
+    summary="Lint YAML with yamllint",
+    kind=Kind.LINTER,
+    tool="yamllint",
+    install="pip install yamllint",
+    defaults={"command": ["yamllint", "{files}"], "matches": "*.{yaml,yml}"},
+    config_files=_CONFIGS,
+    detection=DetectionRule(subjects=("*.{yaml,yml}",), mention_pattern=mention("yamllint")),
+    # A config can extend any file, and take what to ignore from any other.
+    reads=Reads.TREE,
+    flags=("--format=parsable",),
+    overruled=("-f=", "--format="),
+    unfit=_turned_off,
+    runs_in=Settings(dict.fromkeys(_CONFIGS, ())).folder,
+    findings=_findings,
+    fail_codes=(1, 2),
+    files_read=listed_by("--list-files"),
+    parse_rules=("syntax",),
+)

@@ -1,0 +1,33 @@
+"""`isort --check`: a file whose imports would be rewritten is a finding."""
+
+from sensorgate.catalog import DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.python.common import NO_BYTECODE
+from sensorgate.catalog.support.output import lines, logged
+from sensorgate.catalog.support.settings import Settings
+from sensorgate.catalog.support.tool import Tool
+
+_SECTIONS = {"pyproject.toml": ("tool.isort",)} | dict.fromkeys(("setup.cfg", "tox.ini"), ("isort", "tool:isort"))
+
+BUILTIN = Tool(
+    summary="Check that Python's imports are in isort's order",
+    kind=Kind.FORMATTER,
+    tool="isort",
+    install="pip install isort",
+    defaults={"command": ["isort", "--check", "{files}"], "matches": "*.{py,pyi}"},
+    config_files=(".isort.cfg",),
+    config_sections=_SECTIONS,
+    detection=DetectionRule(subjects=("*.{py,pyi}",), mention_pattern=mention("isort")),
+    # Which paths exist decides what is first-party.
+    reads=Reads.LAYOUT,
+    also_reads=("*.{toml,cfg}", ".editorconfig", ".gitignore"),
+    flags=("--check", "--filter-files", "--verbose"),
+    overruled=("-c", "--check-only", "--diff", "--df", "-q", "--quiet", "--color", "--only-modified", "--om"),
+    env=NO_BYTECODE,
+    runs_in=Settings({".isort.cfg": (), **_SECTIONS}).folder,
+    findings=lines(r"^\S*ERROR\S*: (?P<file>.+) (?P<message>Imports are incorrectly sorted.*)", rule="unsorted"),
+    files_read=logged(r"^\S*SUCCESS\S*: (.+) Everything Looks Good!", proof=r"^ +VERSION \d|^Skipped \d|^ERROR: "),
+    # It carries on with its defaults.
+    broken="Failed to pull configuration information",
+    log_lines=r"\w+-type place_module ",
+    fix_flags=("--filter-files",),
+)

@@ -1,0 +1,101 @@
+"""Pyright, on a whole project. Its text is read and not its JSON, because only that can say which files it checked."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from sensorgate.basics import paths
+from sensorgate.catalog import DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.python.common import LOCK_FILES, PROJECT_FILES
+from sensorgate.catalog.python.unresolved import blame
+from sensorgate.catalog.support.output import ToolRun, logged
+from sensorgate.catalog.support.settings import Settings, items
+from sensorgate.catalog.support.tool import Tool
+from sensorgate.model.verdict import Finding, Verdict
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+
+CONFIG = "pyrightconfig.json"
+_SETTINGS = Settings({CONFIG: (), "pyproject.toml": ("tool.pyright", "tool.basedpyright")}, ("-p", "--project"))
+_DIAGNOSTIC = r"^  (\S.*?)(?::(\d+):(\d+) -|:) (error|warning): (.*(?:\n[ \xa0]{3}.*)*)"
+_RULE = re.compile(r" \((report\w+)\)\Z")
+_UNRESOLVED = re.compile(r'Import "([\w.]+)" could not be resolved')
+# What correct code is blamed for when a package that it uses is missing.
+_KNOCK_ON_RULE = re.compile(r"report(?:Unknown|Untyped|Any$|UnnecessaryTypeIgnoreComment)")
+_checked = logged(r"^\d+ms: (?:file://)?(.+)", proof=r"^\d+ errors?, \d+ warnings?|^No source files found")
+
+
+def _findings(run: ToolRun) -> list[Finding]:
+    by_level: dict[str, list[Finding]] = {"error": [], "warning": []}
+    for file, line, column, level, message in (match.groups() for match in run.matches(_DIAGNOSTIC)):
+        rule = _RULE.search(message)
+        by_level[level].append(
+            Finding(
+                file=file,
+                line=int(line) if line else None,
+                column=int(column) if column else None,
+                rule=rule[1] if rule else "invalid-syntax",
+                message=re.sub(r"\n\s+", "\n", _RULE.sub("", message)),
+            )
+        )
+    errors, warnings = by_level.values()
+    return errors + warnings if run.code and (not errors or _fails_on_warnings(run)) else errors
+
+
+def _fails_on_warnings(run: ToolRun) -> bool:
+    def setting(key: str, default: object) -> object:
+        return next((value for _, value in _SETTINGS.values(run.context, paths.join(run.folder, "."), key)), default)
+
+    by_mode = setting("typeCheckingMode", "recommended") in ("recommended", "all")
+    return "--warnings" in run.command or (run.shows(r"^basedpyright \d") and bool(setting("failOnWarnings", by_mode)))
+
+
+def _files_read(run: ToolRun) -> Iterable[str] | None:
+    uris = _checked(run)
+    return None if uris is None else map(unquote, uris)
+
+
+def _ignored(context: "JobContext", path: str) -> str | None:
+    """Pyright lists a file that `ignore` covers as checked, and hides its errors."""
+    for folder, value in _SETTINGS.values(context, path, "ignore"):
+        globs = tuple(f"/{glob.removeprefix('./')}{end}" for glob in items(value) for end in ("", "/"))
+        if paths.matcher(globs)(paths.relative(path, folder)):
+            return "the configuration ignores its errors"
+    return None
+
+
+def _judge(run: ToolRun, findings: list[Finding]) -> Verdict:
+    imports = {finding: found[1] for finding in findings if (found := _UNRESOLVED.match(finding.message))}
+    return blame(run.context, findings, imports, lambda finding: bool(_KNOCK_ON_RULE.match(finding.rule or "")))
+
+
+def checker(
+    program: str, detection: DetectionRule, *, flags: tuple[str, ...] = (), ignore_files: tuple[str, ...] = ()
+) -> Tool:
+    return Tool(
+        summary=f"Check Python's types with {program}",
+        kind=Kind.TYPE_CHECKER,
+        tool=program,
+        install=f"pip install {program}",
+        defaults={"command": [program], "matches": "*.{py,pyi}", "project_config": [CONFIG, *PROJECT_FILES]},
+        config_files=(CONFIG,),
+        config_sections={"pyproject.toml": tuple(dict.fromkeys(("tool.pyright", f"tool.{program}")))},
+        ignore_files=ignore_files,
+        other_inputs=LOCK_FILES,
+        detection=detection,
+        # A config can put any folder on the search path.
+        reads=Reads.TREE,
+        flags=("--verbose", "--stats", *flags),
+        overruled=("--outputjson", "--watch", "-w", "--writebaseline"),
+        # The wrapper on PyPI would otherwise look for a newer version.
+        env={"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},
+        unfit=_ignored,
+        findings=_findings,
+        files_read=_files_read,
+        judge=_judge,
+    )
+
+
+BUILTIN = checker("pyright", DetectionRule(subjects=("*.{py,pyi}",), mention_pattern=mention("pyright")))

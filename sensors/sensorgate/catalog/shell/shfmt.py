@@ -1,0 +1,32 @@
+"""`shfmt --list`: a script that would be rewritten is a finding."""
+
+from sensorgate.catalog import DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.support.output import ToolRun, lines, listed_by
+from sensorgate.catalog.support.tool import Tool
+from sensorgate.model.verdict import Finding
+
+_syntax_errors = lines(r"^(?P<file>.+?):(?P<line>\d+):(?P<column>\d+): (?P<message>.+)", rule="invalid-syntax")
+
+
+def _findings(run: ToolRun) -> list[Finding]:
+    listed = run.stdout.splitlines()
+    unformatted = [Finding(file=file, rule="unformatted", message="File would be reformatted") for file in listed]
+    return [*unformatted, *(_syntax_errors(run) or ())]
+
+
+BUILTIN = Tool(
+    summary="Check that shell scripts are formatted as shfmt would format them",
+    kind=Kind.FORMATTER,
+    tool="shfmt",
+    install="go install mvdan.cc/sh/v3/cmd/shfmt@latest",
+    defaults={"command": ["shfmt", "--list", "{files}"], "matches": "*.{sh,bash,mksh,bats}"},
+    other_inputs=(".editorconfig",),
+    detection=DetectionRule(subjects=("*.{sh,bash}",), mention_pattern=mention("shfmt(?:-py)?")),
+    reads=Reads.FILE,
+    flags=("--list", "--apply-ignore"),
+    overruled=("-l", "--list", "-d", "--diff", "-w", "--write"),
+    findings=_findings,
+    files_read=listed_by("--find", "--apply-ignore"),
+    parse_rules=("invalid-syntax",),
+    fix_flags=("--write", "--apply-ignore"),
+)
