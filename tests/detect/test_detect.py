@@ -106,13 +106,12 @@ def test_run_without_a_policy_gates_as_the_written_one_does(ws):
 
 
 def test_a_missing_tool_holds_only_if_it_was_asked_for_now_or_at_the_base(ws):
-    ws.branch_off({"pyproject.toml": "[tool.mypy]\n", "package.json": '{"devDependencies": {"jest": "1"}}'})
+    ws.branch_off({"pyproject.toml": "[tool.mypy]\n", "package.json": "{}"})
     ws.write({"a.py": "", "pyproject.toml": ""})
     answer = ws.run(env=only(ws))
     assert (answer.code, answer.row("mypy")["reason"]) == (3, "tool-unavailable")
     assert [row["sensorId"] for row in answer.json["sensorRuns"]] == ["mypy", "integrity"]
     assert "nor installed: oxlint, ruff" in answer.notices
-    assert "jest" in answer.notices
 
 
 def test_deleting_a_config_switches_no_sensor_off(ws):
@@ -121,16 +120,9 @@ def test_deleting_a_config_switches_no_sensor_off(ws):
     assert ws.run(env=only(ws)).row("tsc")["held"]
 
 
-def test_a_new_project_config_narrows_no_sensor(ws):
-    ws.branch_off({"a.py": "", "tests/test_a.py": "", "requirements/dev.txt": "mypy\npytest\n"})
-    ws.write({"tests/pyproject.toml": "", "requirements/setup.cfg": ""})
-    sensors = init(ws)
-    assert [sensors[name].get("matches") for name in ("mypy", "pytest")] == [None, None]
-
-
 @pytest.mark.parametrize("verb", ["init", "run"])
 def test_nothing_detected_is_no_gate(ws, verb):
-    ws.branch_off({"main.go": "", "a.py": ""})
+    ws.branch_off({"main.zig": "", "a.py": ""})
     answer = ws.cli(verb, env=only(ws))
     assert answer.code == 2
     assert all(words in answer.stderr for words in ("no sensors", "nor installed: ruff", "[sensors."))

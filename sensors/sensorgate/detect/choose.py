@@ -1,183 +1,181 @@
-"""Which built-ins suit a workspace that has no policy.
+"""Which sensors suit a workspace that has no policy.
 
 A tool that the project asks for is chosen even if it is missing here, and so holds the stage.
 One that it never asked for is chosen only if it is installed.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sensorgate.basics import globs, paths
+from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value
-from sensorgate.policy.fields import as_tuple
-from sensorgate.policy.preset import DetectionRule, Preset
+from sensorgate.catalog.builtin import Builtin, Kind
+from sensorgate.catalog.support.other_checks import COVERAGE_TOOLS, OTHER_CHECKS
+from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, Origin
+from sensorgate.detect import others, own_command, reach, tables
+from sensorgate.detect.choice import Choice, Detected
+from sensorgate.detect.own_command import OwnCommand, Usage
+from sensorgate.detect.project_files import ProjectFiles, WorkspaceView
+from sensorgate.policy import command
+from sensorgate.policy.preset import DetectionRule
 
 if TYPE_CHECKING:
-    from sensorgate.catalog.ecosystem import Ecosystems
-
-_COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
-_SAMPLES = ("fixtures", "__fixtures__", "testdata", "vendor", "third_party")
-"""Folders whose configs are not the project's own wishes."""
-_TASK_FILES = ("{Makefile,justfile,.pre-commit-config.yaml,.gitlab-ci.yml}", ".github/workflows/*.{yml,yaml}")
-
-Setting = bool | list[str] | dict[str, list[str]]
+    from sensorgate.catalog.ecosystem import Ecosystem, Ecosystems
 
 
-class WorkspaceView(Protocol):
-    """One tree of a workspace: the working tree, or the base."""
+class _Candidate(Value, frozen=True):
+    """A built-in that has work here."""
 
-    files: Collection[str]
-    """The tree's own files. Only they can ask for a tool, or say how it is run."""
-    files_now: Collection[str]
-    """The working tree's files. They give a tool work too."""
-
-    def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]: ...
-
-    def has_tool(self, use: str, folder: str) -> bool: ...
-
-
-class Choice(Value, frozen=True):
     use: str
-    why: str
-    asked: bool
-    """Whether the project asks for it, by naming it or by having tests for it."""
-    keys: dict[str, Setting] = {}
+    builtin: Builtin
+    rule: DetectionRule
+    ecosystem: "Ecosystem"
+    askers: dict[str, str]
+    """The folders that ask for it, each with the file that does."""
+    subjects: list[str]
 
 
-class Detected(Value, frozen=True):
-    chosen: tuple[Choice, ...]
-    not_installed: tuple[str, ...]
-    """Built-ins that would have work here, but were never asked for and lack their tool."""
-    unsupported: tuple[str, ...]
-    """Tools that the project uses, for which there is no built-in."""
-
-
-def detect(view: WorkspaceView, presets: Mapping[str, Preset], ecosystems: "Ecosystems") -> Detected:
-    uses = (use for ecosystem in ecosystems for use in ecosystem.builtins)
-    rules = {use: _rule(presets[use], rule) for use in uses if (rule := presets[use].detection)}
-    tool_lists = (*ecosystems.project_files, *_TASK_FILES, *(glob for each in ecosystems for glob in each.tool_lists))
-    not_own = frozenset((*ecosystems.installed_folders, *_SAMPLES))
-    every_file = {*view.files, *view.files_now}
-    by_folder = {folder: set(folder.split("/")) for folder in set(map(paths.parent, every_file))}
-    foreign = [
-        f"**/{name}/**" for name in ecosystems.installed_folders if any(name in parts for parts in by_folder.values())
-    ]
-    own = {folder for folder, parts in by_folder.items() if parts.isdisjoint(not_own)}
-    files = sorted(path for path in every_file if paths.parent(path) in own)
-    settings = _matching((*tool_lists, *(glob for rule in rules.values() for glob in rule.configs or ())), files)
-    settings = [path for path in settings if path in view.files]
-    projects = {"", *map(paths.parent, _matching(ecosystems.project_files, settings))}
-    lists = _uncommented(view, _matching(tool_lists, settings))
-
-    chosen: dict[str, Choice] = {}
+def detect(view: WorkspaceView, catalog: Mapping[str, Builtin], ecosystems: "Ecosystems") -> Detected:
+    project = ProjectFiles(view, ecosystems)
+    candidates = {each.use: each for each in _candidates(project, catalog, ecosystems)}
+    chosen: list[Choice] = []
+    taken: list[Call] = []
     not_installed = []
-    for use, rule in rules.items():
-        askers = _askers(rule, view, settings, lists, projects)
-        if not (askers or rule.on_if_installed) or not (subjects := _subjects(rule, view, files, askers)):
-            continue
-        offered = rule.on_if_installed and rule.unless not in chosen
-        folders = {*askers, *(_equipped(use, view, projects) if offered else ())}
+    plain = list(others.plain_commands(project, set(catalog), taken))
+    for candidate in candidates.values():
+        rule = candidate.rule
+        offered = rule.on_if_installed and not any(choice.keys["use"] == rule.unless for choice in chosen)
+        folders = {*candidate.askers, *(_equipped(candidate.builtin, project) if offered else ())}
         if offered and not folders:
-            not_installed.append(use)
-        asked = bool(askers) or (rule.tests and any(path in view.files for path in subjects))
-        why = f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check"
-        if (reach := _reach(rule, presets[use], folders, subjects, view, foreign, not_own)) is not None:
-            chosen[use] = Choice(use, why, asked, {**reach, **({} if rule.tests else {"new_only": True})})
-    others = {name: pattern for each in ecosystems for name, pattern in each.other_checks.items()}
-    unsupported = (name for name, pattern in others.items() if any(re.search(pattern, t) for _, t in lists))
-    return Detected(tuple(chosen.values()), tuple(not_installed), tuple(unsupported))
+            not_installed.append(candidate.use)
+        chosen += _choices(
+            candidate, folders, _rival(candidate, candidates, plain), HOOK_RUNNER in candidates, project, taken
+        )
+    chosen += plain
+    if not any(choice.tests for choice in chosen):
+        chosen += others.test_script(project, taken)
+    not_run = others.not_run(project, taken, hooks_run=any(choice.name == HOOK_RUNNER for choice in chosen))
+    return Detected(tuple(_named_apart(chosen)), tuple(not_installed), tuple(not_run))
 
 
-def _rule(preset: Preset, rule: DetectionRule) -> DetectionRule:
-    return replace(rule, configs=preset.config_files) if rule.configs is None else rule
+def _candidates(
+    project: ProjectFiles, catalog: Mapping[str, Builtin], ecosystems: "Ecosystems"
+) -> Iterator[_Candidate]:
+    for ecosystem in ecosystems:
+        # Importing a language's built-ins takes time, so it is done only where the language has files.
+        if ecosystem.project_files and not project.matching((*ecosystem.sources, *ecosystem.project_files)):
+            continue
+        for use in ecosystem.builtins:
+            builtin = catalog[use]
+            if rule := builtin.detection:
+                askers = _askers(builtin, rule, project)
+                if (askers or rule.on_if_installed) and (subjects := _subjects(rule, project, askers)):
+                    yield _Candidate(use, builtin, rule, ecosystem, askers, subjects)
 
 
-def _matching(patterns: tuple[str, ...], files: Iterable[str]) -> list[str]:
-    return list(filter(paths.matcher(patterns), files))
-
-
-def _uncommented(view: WorkspaceView, files: Iterable[str]) -> list[tuple[str, str]]:
-    return [(path, _COMMENT.sub("", text)) for path, text in view.texts(files)]
-
-
-def _subjects(rule: DetectionRule, view: WorkspaceView, files: list[str], askers: Collection[str]) -> list[str]:
-    named = _matching(rule.subjects, files)
-    doubtful = {path for path in named if rule.content_pattern and not _inside(paths.parent(path), askers)}
-    doubtful -= {path for path, text in view.texts(doubtful) if re.search(rule.content_pattern, text)}
-    return [path for path in named if path not in doubtful]
-
-
-def _askers(
-    rule: DetectionRule, view: WorkspaceView, files: list[str], lists: list[tuple[str, str]], projects: set[str]
-) -> dict[str, str]:
-    """The folders that ask for the tool, each with the file that does."""
-    askers = {paths.parent(path): path for path in _matching(rule.configs or (), files)}
-    for path, text in (*lists, *_uncommented(view, _matching(rule.also_in, files))):
-        if rule.mention_pattern and re.search(rule.mention_pattern, text, re.MULTILINE):
-            askers.setdefault(paths.owner(path, projects), path)
+def _askers(builtin: Builtin, rule: DetectionRule, project: ProjectFiles) -> dict[str, str]:
+    configs = builtin.config_files if rule.configs is None else rule.configs
+    askers = {paths.parent(path): path for path in project.settings(configs)}
+    for path, text in (*project.tool_lists, *project.uncommented(rule.also_in)):
+        folder = paths.owner(path, project.projects)
+        if folder not in askers and rule.mention_pattern and _holds(text, rule.mention_pattern):
+            askers[folder] = path
     return askers
 
 
-def _equipped(use: str, view: WorkspaceView, roots: set[str]) -> list[str]:
+@lru_cache(maxsize=4096)
+def _holds(text: str, pattern: str) -> bool:
+    """Remembered, since the base and the working tree share most of their files."""
+    return re.search(pattern, text, re.MULTILINE) is not None
+
+
+def _subjects(rule: DetectionRule, project: ProjectFiles, askers: Collection[str]) -> list[str]:
+    named = project.matching(rule.subjects)
+    if not rule.content_pattern:
+        return named
+    # Asking for one test runner does not make another's tests its own.
+    doubtful = {path for path in named if rule.tests or not reach.inside(paths.parent(path), askers)}
+    doubtful -= {path for path, text in project.view.texts(doubtful) if re.search(rule.content_pattern, text)}
+    certain = [path for path in named if path not in doubtful]
+    return certain or [path for path in named if reach.inside(paths.parent(path), askers)]
+
+
+def _equipped(builtin: Builtin, project: ProjectFiles) -> list[str]:
     """The projects from which the tool can be found. All find what the root does."""
-    return [""] if view.has_tool(use, "") else [root for root in roots if view.has_tool(use, root)]
+    if project.view.has_program(builtin.tool, ""):
+        return [""]
+    return [folder for folder in project.projects if project.view.has_program(builtin.tool, folder)]
 
 
-def _reach(
-    rule: DetectionRule,
-    preset: Preset,
+def _choices(
+    candidate: _Candidate,
     folders: set[str],
-    subjects: list[str],
-    view: WorkspaceView,
-    foreign: list[str],
-    not_own: frozenset[str],
-) -> dict[str, Setting] | None:
-    """The keys that keep a sensor to the folders where it can reach a verdict. None if there are none."""
-    subjects = [path for path in subjects if _inside(paths.parent(path), folders)]
-    if not subjects:
+    rival: str | None,
+    hooks_run: bool,
+    project: ProjectFiles,
+    taken: list[Call],
+) -> list[Choice]:
+    """The tables for one built-in. Adds the project's calls that they stand for to `taken`."""
+    use, builtin, rule, askers = candidate.use, candidate.builtin, candidate.rule, candidate.askers
+    if (keys := reach.of_folders(rule, builtin, folders, candidate.subjects, project)) is None:
+        return []
+    coverage = COVERAGE_TOOLS.get(use)
+    choice = Choice(
+        name=use,
+        why=f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check",
+        keys={"use": use, **keys, **({} if rule.tests else {"new_only": True})},
+        asked=bool(askers) or (rule.tests and any(path in project.view.files for path in candidate.subjects)),
+        tests=rule.tests,
+        offers_coverage=bool(coverage and any(re.search(coverage, text) for _, text in project.tool_lists)),
+    )
+    if rival:
+        why = f"it is installed. It only advises, since the project uses {rival}"
+        return [replace(choice, why=why, keys=choice.keys | {"severity": "advisory"})]
+    if not builtin.defaults.get("command"):
+        return [choice]
+
+    usage = Usage(use, command.parse(builtin.defaults["command"]), rule.tests, bool(rule.content_pattern))
+    calls = own_command.calls_of(usage, project)
+    own = own_command.by_folder(usage, calls, project)
+    if use == HOOK_RUNNER:
+        taken += calls
+        return [replace(choice, command_from=askers[min(askers)])]
+    if hooks_run and _is_left_to_hooks(builtin, calls, own, project):
+        taken += calls
+        return []
+    taken += own_command.covered(usage, calls, own, project)
+    if usage.on_files:
+        return [tables.on_files(choice, usage, builtin, folders, own, project)]
+    return tables.on_projects(choice, usage, builtin, candidate.subjects, own, project)
+
+
+def _rival(candidate: _Candidate, candidates: Mapping[str, _Candidate], plain: list[Choice]) -> str | None:
+    """For a linter that the project does not ask for, one of the same language that it does."""
+    ecosystem = candidate.ecosystem
+    if candidate.askers or candidate.builtin.kind is not Kind.LINTER or not ecosystem.project_files:
         return None
-    apart: list[str] = []
-    inner: dict[str, list[str]] = {}
-    if rule.tests:
-        configs = _matching(as_tuple(preset.defaults.get("project_config", [])), view.files)
-        projects = {"", *map(paths.parent, configs)}
-        tested = {paths.owner(path, projects) for path in subjects}
-        # Where only its contents tell a runner's test from another's, it is kept to the projects that have one.
-        folders = tested if rule.content_pattern else folders | tested
-        above = {place for folder in tested for place in (folder, *paths.ancestors(folder))}
-        others = {project for project in projects - above if _inside(project, folders)}
-        apart = _topmost(
-            {project for project in others if rule.content_pattern or not not_own.isdisjoint(project.split("/"))}
-        )
-        # The tests around a project may be what covers it, so a change there runs them too.
-        for project in sorted(project for project in projects if not _inside(project, apart)):
-            for around in sorted(tested.intersection(paths.ancestors(project))):
-                inner.setdefault(around or ".", []).append(project)
-
-    keys: dict[str, Setting] = {}
-    if "" not in folders:
-        patterns = as_tuple(preset.defaults.get("matches", "*"))
-        keys["matches"] = [f"{_below(f)}/{p.removeprefix('**/')}" for f in _topmost(folders) for p in patterns]
-    if exclude := [*foreign, *map(_below, apart)]:
-        keys["exclude"] = [*as_tuple(preset.defaults.get("exclude", [])), *exclude]
-    if apart:
-        keys["inputs"] = [*map(_below, apart), *preset.configs]
-    if inner:
-        keys["depends_on"] = inner
-    return keys
+    asked = (each for each in candidates.values() if each.askers and each.ecosystem is ecosystem)
+    linters = {each.use: each.rule.subjects for each in asked if each.builtin.kind is Kind.LINTER}
+    linters |= {each.name: check.subjects for each in plain if (check := OTHER_CHECKS.get(each.name)) and check.lints}
+    return next((name for name, subjects in linters.items() if paths.matching(subjects, candidate.subjects)), None)
 
 
-def _inside(folder: str, folders: Collection[str]) -> bool:
-    return any(place in folders for place in (folder, *paths.ancestors(folder)))
+def _is_left_to_hooks(
+    builtin: Builtin, calls: list[Call], own: Mapping[str, OwnCommand], project: ProjectFiles
+) -> bool:
+    """A hook installs its own copy of a tool, and may choose its files in a way that no glob can say."""
+    hooks = [call for call in calls if call.origin is Origin.HOOK]
+    return bool(hooks) and builtin.kind is not Kind.TEST_RUNNER and not (own and _equipped(builtin, project))
 
 
-def _topmost(folders: set[str]) -> list[str]:
-    return sorted(folder for folder in folders if folders.isdisjoint(paths.ancestors(folder)))
-
-
-def _below(folder: str) -> str:
-    """A glob for all that is in a folder, whatever its name holds."""
-    return f"{globs.escape(folder)}/**"
+def _named_apart(chosen: list[Choice]) -> Iterator[Choice]:
+    """Two folders can give one name."""
+    names: list[str] = []
+    for choice in chosen:
+        names.append(choice.name)
+        repeats = names.count(choice.name)
+        yield choice if repeats == 1 else replace(choice, name=f"{choice.name}-{repeats}")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from sensorgate.catalog import CATALOG, programs
+from sensorgate.catalog import programs
 from sensorgate.model.tree_state import EXECUTABLE, FILE, mode
 from sensorgate.workspace.git.base_tree import BaseTree
 from sensorgate.workspace.listing import Listing
@@ -27,9 +27,6 @@ class WorkingView:
 
     def has_program(self, program: str | None, folder: str) -> bool:
         return find_program(program, self._listing.root, [folder]) is not None
-
-    def has_tool(self, use: str, folder: str) -> bool:
-        return self.has_program(CATALOG[use].tool, folder)
 
 
 class BaseView(WorkingView):

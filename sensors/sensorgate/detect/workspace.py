@@ -1,6 +1,7 @@
 """Looking over a workspace for the policy that suits it."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,12 +11,14 @@ from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import clean
 from sensorgate.catalog import CATALOG, ECOSYSTEMS
+from sensorgate.catalog.support.tasks.shell import unwrapped
 from sensorgate.detect import starter
-from sensorgate.detect.choose import Detected, detect
+from sensorgate.detect.choice import Choice, Detected
+from sensorgate.detect.choose import detect
 from sensorgate.detect.floor import raised_to
 from sensorgate.detect.views import BaseView, WorkingView, find_program
-from sensorgate.policy import load
-from sensorgate.policy.types import POLICY_FILE, Policy
+from sensorgate.policy import command, load
+from sensorgate.policy.types import POLICY_FILE, Policy, Sensor
 from sensorgate.workspace.gate_files import BaseAndWorkingFiles
 from sensorgate.workspace.listing import Listing
 from sensorgate.workspace.workspace import locate
@@ -48,7 +51,7 @@ def implied_policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
         if restored := ", ".join(raised.restored if now.chosen else policy.sensors):
             notices.append(f"the change cannot drop or narrow the base's sensors, so these run too: {restored}")
     using = f"there is no {POLICY_FILE}, so this uses what `sensorgate init` would write: {', '.join(policy.sensors)}"
-    return policy, [". ".join([using, *starter.gaps(now)]), *notices]
+    return policy, [". ".join([using, *starter.guesses(now), *starter.gaps(now)]), *notices]
 
 
 def added_policy(versions: BaseAndWorkingFiles, policy: Policy) -> tuple[Policy, list[str]]:
@@ -80,7 +83,31 @@ def init(path: Path) -> Written:
             # Part of a policy would read as a weaker one.
             file.unlink()
             raise
-    return Written(path=clean(str(file)), sensors=tuple(policy.sensors), notices=tuple(starter.gaps(detected)))
+    return Written(
+        path=clean(str(file)),
+        sensors=tuple(policy.sensors),
+        notices=(*starter.guesses(detected), *starter.gaps(detected)),
+    )
+
+
+def uncovered(listing: Listing, sensors: Collection[Sensor]) -> tuple[str, ...]:
+    """The project's checks that none of the sensors runs, as a built-in or by naming its program."""
+    detected = detect(WorkingView(listing), CATALOG, ECOSYSTEMS)
+    uses = {sensor.use for sensor in sensors}
+    own_programs = {paths.name(word) for sensor in sensors if not sensor.use for word in sensor.command}
+    lacking = [
+        f"{choice.name}: {choice.why}"
+        for choice in detected.chosen
+        if choice.asked and choice.keys.get("use", "") not in uses and _program(choice) not in own_programs
+    ]
+    lacking += (call.label for call in detected.not_run if call.argv[0] not in own_programs)
+    return tuple(dict.fromkeys(map(clean, lacking)))
+
+
+def _program(choice: Choice) -> str | None:
+    if "use" in choice.keys:
+        return CATALOG[choice.keys["use"]].tool
+    return unwrapped(command.parse(choice.keys["command"])).argv[0]
 
 
 def catalog(path: Path) -> list[CatalogEntry]:

@@ -18,6 +18,9 @@ def execute(args: Namespace) -> int:
     from sensorgate.render.style import safe
 
     written = init(Path(args.path))
-    done = [f"wrote {safe(written.path)}: {', '.join(written.sensors)}", "commit it, then try `sensorgate run`"]
+    done = [
+        f"wrote {safe(written.path)}: {', '.join(written.sensors)}",
+        "try each sensor with `sensorgate doctor`, then commit it",
+    ]
     output.show(written, args.format, lambda style: text.joined([text.notices(written.notices, style), done]))
     return 0

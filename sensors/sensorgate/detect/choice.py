@@ -1,0 +1,29 @@
+"""What detection concludes."""
+
+from typing import Any
+
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog.support.tasks.calls import Call
+
+Keys = dict[str, Any]
+"""Policy keys, as they would be written in a sensor's table."""
+
+
+class Choice(Value, frozen=True, kw_only=True):
+    name: str
+    why: str
+    keys: Keys
+    asked: bool = True
+    """Whether the project asks for it, by naming it or by having tests for it."""
+    command_from: str | None = None
+    """The task that its command was taken from. None if the command is a guess."""
+    tests: bool = False
+    offers_coverage: bool = False
+
+
+class Detected(Value, frozen=True):
+    chosen: tuple[Choice, ...]
+    not_installed: tuple[str, ...]
+    """Built-ins that would have work here, but were never asked for and lack their tool."""
+    not_run: tuple[Call, ...]
+    """The project's own tasks and hooks that check something, and that no chosen sensor runs."""

@@ -1,0 +1,105 @@
+"""The project's checks that have no built-in. Some can run as plain commands, and the rest are named."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from sensorgate.basics import globs, paths
+from sensorgate.catalog.support.other_checks import OTHER_CHECKS, OtherCheck
+from sensorgate.catalog.support.tasks import arguments, shell
+from sensorgate.catalog.support.tasks.calls import Call, Origin
+from sensorgate.detect import own_command, reach, tables
+from sensorgate.detect.choice import Choice, Keys
+from sensorgate.detect.own_command import Usage
+from sensorgate.detect.project_files import ProjectFiles
+from sensorgate.policy import command
+
+_CHECKING_TASK = re.compile(r"^(?!.*fix).*(?:\btest|lint|check|typ(?:e|ing)|style)")
+
+
+def plain_commands(project: ProjectFiles, builtins: Collection[str], taken: list[Call]) -> Iterator[Choice]:
+    """A sensor for each tool and each folder that asks for it. Adds the calls that they stand for to `taken`."""
+    for name, check in OTHER_CHECKS.items():
+        if name not in builtins and (subjects := project.matching(check.subjects)):
+            yield from _sensors(name, check, subjects, project, taken)
+
+
+def _sensors(
+    name: str, check: OtherCheck, subjects: list[str], project: ProjectFiles, taken: list[Call]
+) -> Iterator[Choice]:
+    usage = Usage(name, command.parse(check.command), check.tests)
+    # A hook's tool is installed by the hook's runner, and so is left to it.
+    calls = [call for call in own_command.calls_of(usage, project) if call.origin is not Origin.HOOK]
+    own = own_command.by_folder(usage, calls, project)
+    askers = {
+        paths.parent(path): path
+        for glob, pattern in check.asked_by.items()
+        for path, text in project.uncommented((glob,))
+        if re.search(pattern, text)
+    }
+    # A workspace's root may only hold the tool for the projects below it.
+    guessed = [folder for folder in reach.topmost(set(askers)) if not any(paths.within(f, folder) for f in own)]
+    # A checker with no targets reads the projects below it too.
+    whole = {folder for folder, each in own.items() if not check.tests and set(each.targets) <= {"."}}
+    folders = [folder for folder in sorted({*own, *guessed}) if whole.isdisjoint(paths.ancestors(folder))]
+    taken += (call for call in own_command.covered(usage, calls, own, project) if call.folder in own)
+    for number, folder in enumerate(folders):
+        marker = askers.get(folder) or own[folder].calls[0].file
+        if not any(paths.within(path, folder) for path in subjects) or (folder and paths.parent(marker) != folder):
+            continue
+        keys: Keys = {"command": tables.written(usage.argv)}
+        if folder in own:
+            keys |= tables.command_keys(own[folder], usage)
+        yield Choice(
+            name=f"{name}-{tables.slug(folder)}" if number else name,
+            why=f"{marker} asks for it",
+            keys=keys | _place(marker if folder else "", () if check.tests else check.subjects, project) | check.keys,
+            command_from=own[folder].source if folder in own else None,
+            tests=check.tests,
+        )
+
+
+def test_script(project: ProjectFiles, taken: list[Call]) -> Iterator[Choice]:
+    """The root's `test` script, for a project whose test runner is unknown, if it is one plain call."""
+    scripts = project.calls([Origin.SCRIPT])
+    calls = [call for call in scripts if (call.task, call.folder) == ("test", "") and call.does_work]
+    if len(calls) != 1 or calls[0] in taken or _names_a_task(calls[0], scripts):
+        return
+    (call,) = calls
+    given = arguments.usable(call.argv[1:], lambda word: project.is_path("", word), on_files=False)
+    if given and not given.writes and not any(shell.UNKNOWN in w or "*" in w for w in (*call.argv, *call.env.values())):
+        taken.append(call)
+        keys = {"command": tables.written(call.argv), **({"env": call.env} if call.env else {}), "blame": True}
+        yield Choice(
+            name="test", why=f"{call.file} asks for it", keys=keys, command_from=f"test in {call.file}", tests=True
+        )
+
+
+def not_run(project: ProjectFiles, taken: Collection[Call], *, hooks_run: bool) -> Iterator[Call]:
+    calls = project.calls([Origin.SCRIPT, Origin.TASK, *([] if hooks_run else [Origin.HOOK])])
+    for call in calls:
+        checks = call.is_for_checking and _CHECKING_TASK.search(call.task) and call.does_work
+        if call not in taken and (call.origin is Origin.HOOK or (checks and not _names_a_task(call, calls))):
+            yield call
+
+
+def _names_a_task(call: Call, calls: Sequence[Call]) -> bool:
+    """Whether it starts another task of its file, as a package manager lets a script do by the bare name."""
+    named = (other for other in calls if (other.file, other.task) == (call.file, call.argv[0]))
+    return any(other.argv[0] != other.task for other in named)
+
+
+def _place(marker: str, subjects: tuple[str, ...], project: ProjectFiles) -> Keys:
+    """The keys that run a plain command in the folder of `marker`, and in no other that has such a file."""
+    folder, name = paths.parent(marker), paths.name(marker)
+    if not folder:
+        return {**({"matches": list(subjects)} if subjects else {}), "blame": True}
+    others = {path for path in paths.matching((globs.escape(name),), project.view.files) if path != marker}
+    nested = reach.topmost({paths.parent(path) for path in others if paths.within(path, folder)})
+    outside = (f"/{globs.escape(path)}" for path in sorted(others) if not paths.within(path, folder))
+    keys: Keys = {
+        "matches": [f"{reach.below(folder)}/{glob}" for glob in subjects] or [reach.below(folder)],
+        "exclude": [*map(reach.below, nested), *outside],
+        "project_config": [globs.escape(name)],
+        "blame": True,
+    }
+    return {key: value for key, value in keys.items() if value}

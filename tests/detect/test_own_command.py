@@ -1,0 +1,176 @@
+"""Detection takes the project's own command for a tool, and runs the checks that have no built-in."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from sensorgate.basics import paths
+from sensorgate.catalog.support.tasks.calls import calls_in
+from support.kit import needs
+
+PYTHON = {"cart/a.py": "", "tools/b.py": "", "tests/test_a.py": "", "pyproject.toml": "[tool.mypy]\n[tool.pytest]\n"}
+CI = "jobs:\n  test:\n    steps:\n    - run: |\n        uv sync\n        {}\n"
+
+
+def init(ws, files):
+    ws.write(files)
+    answer = ws.cli("init")
+    assert answer.code == 0, answer.stderr
+    return tomllib.loads((ws.root / "sensorgate.toml").read_text())["sensors"], answer.stdout
+
+
+def scripts(**named):
+    return {"package.json": json.dumps({"scripts": {name.replace("_", ":"): text for name, text in named.items()}})}
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("Makefile", "PKG := cart\nRUN = uv run --frozen\ntypes:\n\t@$(RUN) mypy --strict \\\n\t  ${PKG}\n"),
+        ("Makefile", "\ufefftypes: deps\r\n\tpoetry run python -m mypy --strict cart && echo done\r\n"),
+        ("justfile", "types:\n    .venv/bin/mypy --strict cart\n"),
+        ("tox.ini", "[testenv:typing]\ncommands =\n  mypy --strict --cache-dir={envtmpdir} {posargs:cart}\n"),
+        ("tox.ini", "[testenv]\ncommands =\n  types: mypy --strict cart\n"),
+        ("tox.toml", 'env.typing.commands = [["mypy", "--strict", "cart", {replace = "posargs"}]]\n'),
+        ("noxfile.py", 'def types(session):\n    session.run("mypy", "--strict", "cart", *session.posargs)\n'),
+        (".github/workflows/ci.yml", CI.format("mypy --install-types --strict cart")),
+        (".gitlab-ci.yml", "types:\n  script:\n  - mypy --strict cart\n"),
+    ],
+)
+def test_a_plain_call_is_taken_from_any_task_file(ws, file, text):
+    assert init(ws, PYTHON | {file: text})[0]["mypy"]["command"] == "mypy --strict cart"
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "test:\n\tpytest $(shell ls tests)",
+        "A = -k one\nA += -k two\ntest:\n\tpytest $(A)",
+        "test:\n\tpytest -k one || true",
+        "test:\n\tpytest -k one\n\tpytest -k two",
+        "test-slow:\n\tpytest -m slow",
+        "test:\n\tpytest --collect-only tests",
+    ],
+)
+def test_any_other_call_is_a_guess_that_runs_everything(ws, recipe):
+    sensors, said = init(ws, PYTHON | {"Makefile": recipe})
+    assert "command" not in sensors["pytest"]
+    assert "pytest" in next(line for line in said.splitlines() if "Guessed" in line)
+
+
+def test_flags_that_fix_watch_or_write_are_not_taken_and_targets_become_matches(ws):
+    tasks = scripts(
+        lint="npx eslint --fix --cache -f json -o out.json --max-warnings 0 --ignore-path lib src",
+        test="cross-env TZ=UTC pnpm exec vitest --watch -u --coverage --reporter dot --typecheck",
+    )
+    files = dict.fromkeys(("eslint.config.js", "src/a.js", "src/a.test.js", "lib/b.js"), "")
+    sensors, _ = init(ws, files | tasks)
+    assert sensors["eslint"]["command"] == "eslint --max-warnings 0 --ignore-path lib {files}"
+    assert paths.matching(tuple(sensors["eslint"]["matches"]), files) == ["src/a.js", "src/a.test.js"]
+    assert (sensors["vitest"]["command"], sensors["vitest"]["env"]) == ("vitest run --typecheck", {"TZ": "UTC"})
+
+
+def test_one_script_of_node_s_runner_stays_off_another_runner_s_files(ws):
+    tasks = scripts(test="vitest run", test_release="node --test scripts/r.test.mjs", gen="node scripts/gen.mjs")
+    sensors, _ = init(ws, tasks | {"a.test.js": "", "scripts/r.test.mjs": "import 'node:test'"})
+    assert sensors["node-test"]["command"] == "node --test scripts/r.test.mjs"
+
+
+def test_a_project_s_command_runs_in_no_other_project(ws):
+    inner = {"lib/pyproject.toml": "", "lib/test_b.py": ""}
+    sensors, _ = init(ws, PYTHON | inner | {"Makefile": "test:\n\tpytest tests\n"})
+    assert (sensors["pytest"]["command"], sensors["pytest"]["exclude"]) == ("pytest tests", ["lib/**"])
+    assert "command" not in sensors["pytest-lib"]
+
+
+@needs("ruff")
+def test_a_linter_that_the_project_does_not_use_only_advises(ws):
+    sensors, _ = init(ws, {"a.py": "", "Makefile": "lint:\n\tpycodestyle .\n"})
+    assert (sensors["ruff"]["severity"], sensors["pycodestyle"]["command"]) == ("advisory", "pycodestyle .")
+
+
+def test_coverage_is_offered_where_the_project_has_a_tool_for_it(ws):
+    init(ws, PYTHON | {"requirements.txt": "pytest-cov\n"})
+    assert "\n# min_changed_coverage = " in (ws.root / "sensorgate.toml").read_text()
+
+
+def test_a_checking_task_that_no_sensor_runs_is_named(ws):
+    assert "doc8 (lint in Makefile)" in init(ws, PYTHON | {"Makefile": "lint:\n\techo go\n\tdoc8 docs\n"})[1]
+
+
+@needs("pytest")
+@pytest.mark.parametrize("recipe", ["pytest -k nothing", "pytest tests/test_ok.py", "true"])
+def test_a_change_cannot_narrow_the_command(ws, recipe):
+    base = {"Makefile": "test:\n\tpytest tests\n", "tests/test_ok.py": "def test_ok(): ...\n"}
+    change = {"Makefile": f"test:\n\t{recipe}\n", "tests/test_b.py": "def test_b():\n    assert 0\n"}
+    assert ws.change(change, base).code == 1
+
+
+@needs("pytest")
+def test_a_target_that_the_change_moves_is_not_missed(ws):
+    test = "def test_ok():\n    pass\n"
+    change = {"Makefile": "test:\n\tpytest spec\n", "tests/test_ok.py": None, "spec/test_ok.py": test}
+    assert ws.change(change, {"Makefile": "test:\n\tpytest tests\n", "tests/test_ok.py": test}).code == 0
+
+
+@pytest.mark.parametrize(
+    ("base", "sensor"),
+    [
+        ({".rspec": "", "a.rb": ""}, "rspec"),
+        (scripts(test="ava --serial") | {"a.js": ""}, "ava"),
+        (scripts(test="homemade all") | {"a.js": ""}, "test"),
+    ],
+)
+def test_a_runner_with_no_built_in_holds_the_stage_if_it_cannot_run(ws, base, sensor):
+    answer = ws.change({"data.txt": ""}, base)
+    assert (answer.code, answer.row(sensor)["reason"]) == (3, "tool-unavailable")
+
+
+@pytest.mark.parametrize(("text", "code"), [("fine", 0), ("BAD", 1)])
+def test_a_runner_with_no_built_in_runs_as_the_project_calls_it(ws, text, code):
+    ws.write({"web/node_modules/.bin/ava": '#!/bin/sh\n[ "$1" = --serial ] && grep -q fine a.js\n'})
+    (ws.root / "web/node_modules/.bin/ava").chmod(0o755)
+    base = {"web/package.json": scripts(test="ava --serial")["package.json"], "web/a.js": "fine // old"}
+    change = {"web/a.js": text, "package.json": "{ }"}
+    ws.branch_off(base | {".gitignore": "node_modules", "package.json": "{}"})
+    ws.write(change)
+    assert ws.run(env={"PATH": f"{ws.root}/web/node_modules/.bin:{os.environ['PATH']}"}).code == code
+
+
+def test_no_built_in_of_an_absent_language_is_imported(ws):
+    ws.branch_off(PYTHON)
+    program = "import sys; from sensorgate.cli.main import main; main(['plan']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], cwd=ws.root, capture_output=True, text=True).stdout
+    assert ("catalog.python.mypy" in loaded, "catalog.javascript.eslint" in loaded) == (True, False)
+
+
+@pytest.mark.parametrize("file", ["Makefile", "tox.ini", "tox.toml", "noxfile.py", "package.json", ".gitlab-ci.yml"])
+def test_any_text_gives_only_calls_inside_the_workspace(file):
+    pieces = [
+        "cd ",
+        "..",
+        "/",
+        "\n",
+        "\t",
+        "a",
+        ":",
+        " ",
+        "'",
+        "$(",
+        ")",
+        "&&",
+        "=",
+        "[testenv]",
+        "commands",
+        "{",
+        "- ",
+    ]
+    chance = random.Random(file)
+    for _ in range(300):
+        text = "".join(chance.choices(pieces, k=chance.randrange(40)))
+        assert all(call.argv and not call.folder.startswith(("/", "../")) for call in calls_in(file, text))
