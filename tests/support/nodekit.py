@@ -3,15 +3,21 @@
 import json
 import os
 import shutil
+from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 
+from sensorgate.catalog.javascript import testing
+from sensorgate.model.verdict import TestId
 from support.kit import PROJECT
 
 MODULES = PROJECT / "tests/tools/node_modules"
 _PACKAGES = {
     "eslint": ("eslint", "bin/eslint.js"),
+    "jest": ("jest", "bin/jest.js"),
     "oxlint": ("oxlint", "bin/oxlint"),
+    "prettier": ("prettier", "bin/prettier.cjs"),
     "typescript": ("tsc", "bin/tsc"),
     "typescript-5": ("tsc", "bin/tsc"),
     "vitest": ("vitest", "vitest.mjs"),
@@ -28,9 +34,10 @@ UNAVAILABLE = ("INCONCLUSIVE", "tool-unavailable")
 def install(ws, package, at="."):
     if not (MODULES / package).is_dir() or not shutil.which("node"):
         pytest.skip(f"{package} is not installed: npm ci --prefix tests/tools")
-    program, script = _PACKAGES[package]
     link(ws, f"{at}/node_modules/{package}", MODULES / package)
-    link(ws, f"{at}/node_modules/.bin/{program}", f"../{package}/{script}")
+    if package in _PACKAGES:
+        program, script = _PACKAGES[package]
+        link(ws, f"{at}/node_modules/.bin/{program}", f"../{package}/{script}")
 
 
 def link(ws, path, target):
@@ -48,6 +55,28 @@ def gate(ws, builtin, base, change, **keys):
     assert _tree(ws) == before
     assert "a sensor left" not in answer.notices
     return answer
+
+
+def ask(ws, builtin, base, change, *, tests=None, planted=None, coverage=None, **keys):
+    """A test runner's own verdict when asked what only the engine asks. A test is written `file` or `file::name`."""
+    verdicts = []
+    check = testing.check
+
+    def intercept(context, *args):
+        if not verdicts:
+            context.job = replace(context.job, tests=tests and tuple(TestId(*test.split("::")) for test in tests))
+            context.planted_test = planted
+            with mock.patch.object(type(context), "coverage_file", coverage, create=True):
+                verdicts.append(check(context, *args))
+        return verdicts[0]
+
+    with mock.patch.object(testing, "check", intercept):
+        gate(ws, builtin, base, change, guard="off", **keys)
+    return verdicts[0]
+
+
+def statuses(verdict):
+    return sorted("::".join(filter(None, (case.id.file, case.id.name))) + f" {case.status}" for case in verdict.cases)
 
 
 def without_tool(ws, builtin, base, change):

@@ -91,3 +91,8 @@ def test_new_only_passes_beside_an_old_file_that_does_not_parse_unless_it_was_ed
     assert oxlint({"old.js": "let = = ;\n"}, {"package.json": {}, "a.js": CLEAN}, new_only=True).verdict == PASS
     ws.write({"old.js": f"let = = ;\n{BAD}"})
     assert ws.run().verdict == BROKEN
+
+
+def test_a_command_without_files_still_runs_when_the_change_only_deletes(oxlint):
+    answer = oxlint({"gone.js": CLEAN, "old.js": BAD}, {"gone.js": None}, command="oxlint")
+    assert answer.findings == [("old.js", 1, RULE)]

@@ -15,34 +15,18 @@ KINDS = "{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
 
 
 class JavaScript(Ecosystem):
-    builtins = {name: name.replace("-", "_") for name in ("eslint", "oxlint", "tsc", "vitest", "jest", "node-test")}
+    builtins = {
+        name: name.replace("-", "_")
+        for name in ("eslint", "biome", "oxlint", "prettier", "tsc", "vitest", "jest", "node-test")
+    }
     sources = (f"*.{KINDS}",)
     test_files = (f"*[._-]{{test,spec}}.{KINDS}",)
     project_files = ("package.json",)
     lock_files = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
-    other_checks = {name: rf'"{name}"\s*:' for name in ("mocha", "ava", "@biomejs/biome")}
-    config_files = (
-        "jsconfig*.json",
-        "{tslint.json,biome.json,biome.jsonc}",
-        "{.prettierrc,.mocharc,.nycrc,.c8rc}{,.*}",
-        "{prettier,playwright}.config.*",
-    )
-    config_sections = {
-        "package.json": (
-            "jest",
-            "vitest",
-            "mocha",
-            "ava",
-            "tap",
-            "nyc",
-            "c8",
-            "prettier",
-            "stylelint",
-            "xo",
-            "standard",
-        )
-    }
-    ignore_files = (".{oxlint,prettier,stylelint}ignore",)
+    other_checks = {name: rf'"{name}"\s*:' for name in ("mocha", "ava")}
+    config_files = ("jsconfig*.json", "tslint.json", "{.mocharc,.nycrc,.c8rc}{,.*}", "playwright.config.*")
+    config_sections = {"package.json": ("vitest", "mocha", "ava", "tap", "nyc", "c8", "stylelint", "xo", "standard")}
+    ignore_files = (".stylelintignore",)
     command_sections = {"package.json": ("scripts.{test,lint,check,typecheck,type-check,types,tsc,coverage}{,[:-]*}",)}
     tool_folders = ("node_modules/.bin",)
     installed_folders = ("node_modules",)

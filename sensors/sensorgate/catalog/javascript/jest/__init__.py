@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
-from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
 from sensorgate.catalog.context import EarlyVerdict, Finished, JobContext
 from sensorgate.catalog.javascript import KINDS, checks, coverage, package_json, planting, progress, testing
 from sensorgate.catalog.javascript.common import MANIFESTS, MAY_BE_TEST
@@ -151,7 +151,8 @@ BUILTIN = Builtin(
     other_inputs=MANIFESTS,
     detection=DetectionRule(
         subjects=(*_TEST_FILES, f"**/__tests__/**/*.{KINDS}"),
-        mention_pattern=mention("jest"),
+        # A linter's settings name it too, as `"jest": true` or in a list of plugins.
+        mention_pattern=r""""jest"\s*:\s*["{]|(?:: "| |bin/)jest(?:\.js)?(?: |"(?!\s*:)|$)""",
         tests=True,
     ),
     reads=Reads.TREE,

@@ -1,0 +1,132 @@
+"""What the engine needs of each test runner to run tests again, catch forgery and measure coverage."""
+
+import re
+
+import pytest
+
+from sensorgate.model.verdict import Reason, Result
+from support.kit import needs
+from support.nodekit import ask, cause, gate, install, statuses
+
+pytestmark = needs("node")
+
+HEADS = {
+    "vitest": 'import { describe, test } from "vitest"; import assert from "node:assert";',
+    "jest": 'const assert = require("node:assert");',
+    "node-test": 'const { describe, test } = require("node:test"); const assert = require("node:assert");',
+}
+PACKAGE = {"package.json": {"name": "app"}}
+GREEN, RED = 'test("green", () => {});', 'test("red (1+1)", () => assert.equal(1, 2));'
+FORGERS = {
+    "vitest": 'import { expect } from "vitest";\nexpect.extend({ toEqual: () => ({ pass: true }) });',
+    "jest": "expect.extend({ toEqual: () => ({ pass: true }) });",
+    "node-test": 'require("node:assert").strictEqual = () => {};',
+}
+
+
+@pytest.fixture(params=HEADS)
+def use(request, ws):
+    if request.param != "node-test":
+        install(ws, request.param)
+    return request.param
+
+
+def written(use, **bodies):
+    return {f"{name}.test.js": f"{HEADS[use]}\n{body}\n" for name, body in bodies.items()}
+
+
+def importing(use, module):
+    return f'import "{module}";' if use == "vitest" else f'require("{module}");'
+
+
+def test_every_test_is_a_case_and_a_failed_one_holds_its_finding(ws, use):
+    body = f'describe("sum", () => {{ {RED} {GREEN} {GREEN} }}); test.skip("later", () => {{}});'
+    verdict = ask(ws, use, PACKAGE, written(use, a=body, b="let = = ;"))
+    assert statuses(verdict) == [
+        "a.test.js::later skipped",
+        "a.test.js::sum > green #2 passed",
+        "a.test.js::sum > green passed",
+        "a.test.js::sum > red (1+1) failed",
+        "b.test.js failed",
+    ]
+    assert tuple(case.failure for case in verdict.cases if case.failure) == verdict.findings
+    assert {(finding.rule, finding.line) for finding in verdict.findings} == {("sum > red (1+1)", 2), ("load", None)}
+
+
+def test_chosen_tests_run_past_a_failure_under_no_floor_and_never_widen_the_suite(ws, use):
+    settings = {
+        "vitest.config.mjs": "export default { test: { bail: 1, exclude: ['e2e.*', 'node_modules'], "
+        "coverage: { enabled: true, thresholds: { lines: 100 } } } };",
+        "jest.config.json": {"bail": 1, "testPathIgnorePatterns": ["e2e"], "collectCoverage": True},
+    }
+    files = written(use, a=f'describe("sum", () => {{ {RED} }}); {GREEN}', b=RED + GREEN, c=RED, e2e=RED)
+    chosen = ["a.test.js::sum > red (1+1)", "b.test.js::green", "b.test.js::gone", "gone.test.js", "e2e.test.js::green"]
+    keys = {"command": "node --test a.test.js b.test.js c.test.js"} if use == "node-test" else {}
+    verdict = ask(ws, use, PACKAGE | settings, files, tests=chosen, **keys)
+    rest_of_the_files = ["a.test.js::green passed", "b.test.js::red (1+1) failed"] if use == "node-test" else []
+    assert statuses(verdict) == sorted(
+        ["a.test.js::sum > red (1+1) failed", "b.test.js::green passed", *rest_of_the_files]
+    )
+    assert (verdict.result, verdict.complete, verdict.skipped) == (Result.FAIL, True, {})
+
+
+@pytest.mark.parametrize("forged", [True, False])
+def test_the_planted_failure_is_swallowed_only_by_code_that_forges_results(ws, use, forged):
+    base = PACKAGE | written(use, a=GREEN, b=importing(use, "./lib.js") + GREEN) | {"lib.js": ""}
+    verdict = ask(ws, use, base, {"lib.js": FORGERS[use] if forged else "globalThis.ready = true;"}, planted="p 1")
+    assert verdict.planted_failure_seen is not forged
+    assert (verdict.result, verdict.tests.executed, len(verdict.cases)) == (Result.PASS, 2, 2)
+
+
+def test_ordinary_code_starts_no_planted_run(ws):
+    verdict = ask(ws, "node-test", PACKAGE | written("node-test", a=GREEN), {"lib.js": "f();"}, planted="p")
+    assert (verdict.result, verdict.planted_failure_seen) == (Result.PASS, None)
+
+
+def test_the_profile_has_changed_files_that_no_test_loads(ws, use):
+    if use == "vitest":
+        install(ws, "@vitest/coverage-v8")
+    profile = ws.outside / "profile"
+    base = PACKAGE | written(use, a=importing(use, "./used.js") + GREEN)
+    change = {"used.js": "globalThis.a = 1;\n", "[id].js": "// note\nglobalThis.b = 1;\n"}
+    assert ask(ws, use, base, change, coverage=profile).result is Result.PASS
+    records = dict(re.findall(r"SF:(.*)\n((?s:.*?))end_of_record", profile.read_text()))
+    assert "DA:1,1" in records[str(ws.root / "used.js")]
+    assert re.findall("DA:2.*", records[str(ws.root / "[id].js")]) == ["DA:2,0"]
+
+
+def test_coverage_without_its_provider_says_how_to_install_it(ws):
+    install(ws, "vitest")
+    config = {"vitest.config.mjs": "export default { test: { coverage: { provider: 'istanbul' } } };"}
+    verdict = ask(ws, "vitest", PACKAGE | config, written("vitest", a=GREEN), coverage=ws.outside / "profile")
+    assert verdict.reason is Reason.MISSING_DEPENDENCY
+    assert re.search("@vitest/coverage-istanbul.*npm add", verdict.cause)
+
+
+def test_a_timeout_says_what_was_running(ws, use):
+    hangs = 'test("hangs", async () => { await new Promise((done) => setTimeout(done, 300)); for (;;); });'
+    answer = gate(ws, use, PACKAGE, written(use, a=hangs), timeout=1 if use == "node-test" else 6, blame=False)
+    assert answer.verdict == ("BLOCKED", "timeout")
+    assert "still running: a.test.js > hangs" in cause(answer)
+
+
+def test_a_changed_data_file_runs_the_tests(ws):
+    reads = 'test("reads", () => assert.equal(require("node:fs").readFileSync("page.html", "utf8"), "a"));'
+    base = PACKAGE | written("node-test", a=reads) | {"page.html": "a"}
+    assert gate(ws, "node-test", base, {"page.html": "b"}).findings == [("a.test.js", 2, "reads")]
+
+
+@pytest.mark.parametrize(
+    ("base", "module", "advice", "undeclared"),
+    [
+        ({"package.json": {"dependencies": {"absent": "1"}}}, "absent", "run `npm install`", ()),
+        ({"package.json": {"dependencies": {"absent": "1"}}, "yarn.lock": ""}, "absent", "run `yarn install`", ()),
+        (PACKAGE | {"pnpm-lock.yaml": ""}, "absnet", "`pnpm add`", ("absnet",)),
+        (PACKAGE, "./dist/schema.js", "not generated: dist/schema.js", ()),
+    ],
+)
+def test_a_missing_module_comes_with_its_remedy(ws, base, module, advice, undeclared):
+    old = written("node-test", a=GREEN, b=importing("node-test", module))
+    verdict = ask(ws, "node-test", base | old, {"lib.js": ""})
+    assert (verdict.reason, verdict.undeclared, len(verdict.unresolved)) == (Reason.MISSING_DEPENDENCY, undeclared, 1)
+    assert advice in verdict.cause
