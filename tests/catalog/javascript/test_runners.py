@@ -59,11 +59,12 @@ def test_chosen_tests_run_past_a_failure_under_no_floor_and_never_widen_the_suit
         "coverage: { enabled: true, thresholds: { lines: 100 } } } };",
         "jest.config.json": {"bail": 1, "testPathIgnorePatterns": ["e2e"], "collectCoverage": True},
     }
-    files = written(use, a=f'describe("sum", () => {{ {RED} }}); {GREEN}', b=RED + GREEN, c=RED, e2e=RED)
+    other = GREEN.replace("green", "other")
+    files = written(use, a=f'describe("sum", () => {{ {RED} }}); {other}', b=other + GREEN, c=RED, e2e=RED)
     chosen = ["a.test.js::sum > red (1+1)", "b.test.js::green", "b.test.js::gone", "gone.test.js", "e2e.test.js::green"]
     keys = {"command": "node --test a.test.js b.test.js c.test.js"} if use == "node-test" else {}
     verdict = ask(ws, use, PACKAGE | settings, files, tests=chosen, **keys)
-    rest_of_the_files = ["a.test.js::green passed", "b.test.js::red (1+1) failed"] if use == "node-test" else []
+    rest_of_the_files = ["a.test.js::other passed", "b.test.js::other passed"] if use == "node-test" else []
     assert statuses(verdict) == sorted(
         ["a.test.js::sum > red (1+1) failed", "b.test.js::green passed", *rest_of_the_files]
     )
@@ -105,7 +106,7 @@ def test_coverage_without_its_provider_says_how_to_install_it(ws):
 
 def test_a_timeout_says_what_was_running(ws, use):
     hangs = 'test("hangs", async () => { await new Promise((done) => setTimeout(done, 300)); for (;;); });'
-    answer = gate(ws, use, PACKAGE, written(use, a=hangs), timeout=1 if use == "node-test" else 6, blame=False)
+    answer = gate(ws, use, PACKAGE, written(use, a=hangs), timeout=1 if use == "node-test" else 5, blame=False)
     assert answer.verdict == ("BLOCKED", "timeout")
     assert "still running: a.test.js > hangs" in cause(answer)
 

@@ -29,5 +29,6 @@ BUILTIN = Builtin(
     defaults={"scope": "workspace", "severity": "advisory", "cache": False},
     options=IntegrityOptions,
     check=check,
+    inspects=False,
     reads=Reads.UNCACHEABLE,
 )

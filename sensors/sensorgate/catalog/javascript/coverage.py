@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from sensorgate.basics import paths
@@ -17,40 +18,40 @@ _GLOB_CHARACTER = re.compile(r"[][(){}*?!+@|]")
 _SOURCE_FILE = re.compile(r"^SF:(.+)$", re.MULTILINE)
 
 
-def changed_sources(context: JobContext) -> list[str]:
-    """The job's changed code. The profile must list it even if no test loaded it."""
-    changed, left_out = context.tree.state.changed, paths.matcher(_NOT_MEASURED)
-    files = context.job.files if changed is None else set(changed).intersection(context.job.files)
-    return sorted(path for path in paths.matching((SOURCES,), files) if not left_out(path))
-
-
 def changed_globs(context: JobContext, folder: str) -> list[str]:
-    """The same files as globs from a folder."""
-    return [_GLOB_CHARACTER.sub(r"\\\g<0>", paths.relative(path, folder)) for path in changed_sources(context)]
+    """The job's changed code, as globs from a folder. The profile must list it even if no test loaded it."""
+    code = filterfalse(paths.matcher(_NOT_MEASURED), _changed_sources(context))
+    return [_GLOB_CHARACTER.sub(r"\\\g<0>", paths.relative(path, folder)) for path in code]
 
 
-def hand_over(context: JobContext, profile: Path, folder: Path, *, add_unloaded: bool = False) -> None:
-    """Give the engine an LCOV profile whose paths start from `folder`.
+def hand_over(context: JobContext, profile: Path, folder: Path, *, only_loaded: bool) -> None:
+    """Give the engine an LCOV profile whose paths start from `folder`, with a record for every changed source.
 
-    `add_unloaded` is for a tool that lists only the files which some test loaded.
+    If the tool listed `only_loaded` files, an absent one never ran. Otherwise the project's settings leave it out.
     """
     if context.coverage_file is None or not profile.is_file():
         return
     written = profile.read_text(encoding="utf-8", errors="surrogateescape")
-    placed = _SOURCE_FILE.sub(lambda found: f"SF:{folder / found[1]}", written)
-    if add_unloaded:
-        loaded = set(map(context.locate, _SOURCE_FILE.findall(placed)))
-        placed += "".join(
-            _never_run(context.tree.root / path) for path in changed_sources(context) if path not in loaded
-        )
-    context.coverage_file.write_text(placed, encoding="utf-8", errors="surrogateescape")
+    records = [_SOURCE_FILE.sub(lambda found: f"SF:{folder / found[1]}", written)]
+    listed = set(map(context.locate, _SOURCE_FILE.findall(records[0])))
+    for path in _changed_sources(context):
+        if path not in listed:
+            file = context.tree.root / path
+            missed = _statement_lines(file) if only_loaded and not paths.matcher(_NOT_MEASURED)(path) else ()
+            records += [f"SF:{file}\n", *(f"DA:{line},0\n" for line in missed), "end_of_record\n"]
+    context.coverage_file.write_text("".join(records), encoding="utf-8", errors="surrogateescape")
 
 
-def _never_run(file: Path) -> str:
+def _changed_sources(context: JobContext) -> list[str]:
+    changed = context.tree.state.changed
+    files = context.job.files if changed is None else set(changed).intersection(context.job.files)
+    return sorted(paths.matching((SOURCES,), files))
+
+
+def _statement_lines(file: Path) -> list[int]:
     from sensorgate.catalog.javascript.syntax import statement_lines
 
-    lines = statement_lines(file.name, file.read_bytes())
-    return "".join((f"SF:{file}\n", *(f"DA:{line},0\n" for line in lines), "end_of_record\n"))
+    return statement_lines(file.name, file.read_bytes())
 
 
 def shortfalls(pattern: re.Pattern[str], printed: str) -> Iterator[Outcome]:

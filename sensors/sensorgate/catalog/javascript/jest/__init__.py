@@ -62,9 +62,10 @@ def _run(context: JobContext, suite: Suite) -> Verdict:
     asks_for_coverage = not {"--coverage", "--coverage=true", "--collectCoverage"}.isdisjoint(argv)
     has_floor = context.job.tests is None and (asks_for_coverage or not suite.only)
     flags = [f"--coverageDirectory={context.temp / 'coverage'}", "--coverageReporters=lcovonly"]
+    only_loaded = False
     if context.coverage_file:
-        flags += _measuring(context, suite.folder, has_floor)
-        argv = overrule(argv, _NO_COVERAGE[:-1])
+        measuring, only_loaded = _measuring(context, suite.folder, has_floor)
+        argv, flags = overrule(argv, _NO_COVERAGE[:-1]), [*flags, *measuring]
     elif not has_floor:
         argv, flags = overrule(argv, _NO_COVERAGE), ["--coverage=false"]
     if pattern := testing.name_pattern(context):
@@ -75,7 +76,7 @@ def _run(context: JobContext, suite: Suite) -> Verdict:
     outcomes = report.outcomes(context)
     if isinstance(outcomes, Unreadable):
         return not_started(context, done, home, outcomes.cause)
-    coverage.hand_over(context, context.temp / "coverage/lcov.info", home)
+    coverage.hand_over(context, context.temp / "coverage/lcov.info", home, only_loaded=only_loaded)
     shortfalls = coverage.shortfalls(
         _SHORTFALL, text.plain(done.errors().decode(errors="replace")) if done.code else ""
     )
@@ -87,13 +88,16 @@ def _run(context: JobContext, suite: Suite) -> Verdict:
     return planting.plant(context, verdict, partial(_run_planted, context, suite.folder))
 
 
-def _measuring(context: JobContext, folder: str, has_floor: bool) -> list[str]:
-    """The flags for a profile. Files that no test loads are added only where they cannot sink the project's floor."""
+def _measuring(context: JobContext, folder: str, may_have_floor: bool) -> tuple[list[str], bool]:
+    """The flags for a profile, and whether it will list only the files that tests load.
+
+    The others are added only where they cannot sink the project's own floor.
+    """
     settings = _resolved_config(context, folder)["globalConfig"]
-    if has_floor and settings.get("collectCoverage") and settings.get("coverageThreshold"):
-        return ["--coverage"]
+    if may_have_floor and settings.get("collectCoverage") and settings.get("coverageThreshold"):
+        return ["--coverage"], not settings.get("collectCoverageFrom")
     unloaded = () if settings.get("collectCoverageFrom") else coverage.changed_globs(context, folder)
-    return [*(f"--collectCoverageFrom={glob}" for glob in unloaded), "--coverageThreshold={}", "--coverage"]
+    return [*(f"--collectCoverageFrom={glob}" for glob in unloaded), "--coverageThreshold={}", "--coverage"], False
 
 
 def _run_planted(context: JobContext, folder: str, name: str, files: Sequence[str]) -> list[Outcome]:

@@ -47,7 +47,7 @@ def _check(context: JobContext) -> Verdict:
     reported = events.read(context)
     if isinstance(reported, Unreadable):
         return not_started(context, done, context.cwd, reported.cause)
-    coverage.hand_over(context, profile, context.cwd, add_unloaded=True)
+    coverage.hand_over(context, profile, context.cwd, only_loaded=True)
     return planting.plant(context, _verdict(context, done.code, reported), partial(_run_planted, context, parsed))
 
 

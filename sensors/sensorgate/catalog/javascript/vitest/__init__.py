@@ -53,10 +53,11 @@ def _run(context: JobContext, suite: Suite) -> Verdict:
         argv = _narrowed(argv, pattern)
     settings: dict[str, object] = {"noFloor": not has_floor}
     flags = [f"--coverage.reportsDirectory={context.temp / 'coverage'}", "--coverage.reporter=lcovonly"]
+    lists_all = context.temp / "lists-all"
     if context.coverage_file:
         argv = overrule(argv, ("--coverage", "--no-coverage", "--coverage.enabled"))
         flags += ["--coverage.enabled=true", "--coverage.reportOnFailure=true"]
-        settings["measure"] = coverage.changed_globs(context, suite.folder)
+        settings |= {"measure": coverage.changed_globs(context, suite.folder), "listsAll": str(lists_all)}
     elif not has_floor:
         flags = ["--coverage.enabled=false"]
 
@@ -68,7 +69,7 @@ def _run(context: JobContext, suite: Suite) -> Verdict:
     said = text.plain(done.errors().decode(errors="replace"))
     if not outcomes and (missing := missing_in(context, said, home)):
         return judge(context, (), missing)
-    coverage.hand_over(context, context.temp / "coverage/lcov.info", home)
+    coverage.hand_over(context, context.temp / "coverage/lcov.info", home, only_loaded=not lists_all.exists())
     verdict = testing.verdict(context, done.code, [*outcomes, *(report.outside_tests(home, said) if done.code else ())])
     if verdict.result is Result.FAIL and all("[vitest-pool]" in finding.message for finding in verdict.findings):
         # All that went wrong is that a worker did not start, or died.

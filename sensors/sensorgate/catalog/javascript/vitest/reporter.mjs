@@ -1,7 +1,7 @@
 // A reporter for Vitest. It logs progress, and makes the settings that no command-line flag can.
 import { appendFileSync } from "node:fs";
 
-const { setupFile, measure, noFloor } = JSON.parse(process.env.SENSORGATE_VITEST ?? "{}");
+const { setupFile, measure, listsAll, noFloor } = JSON.parse(process.env.SENSORGATE_VITEST ?? "{}");
 const progress = process.env.SENSORGATE_PROGRESS;
 
 function log(file, test, step) {
@@ -16,6 +16,7 @@ export default class {
     if (coverage.thresholds) coverage.thresholds.autoUpdate = false;
     // Files that no test loads are added only where they cannot sink the project's own floor.
     if (measure?.length && !coverage.thresholds) coverage.include ??= measure;
+    if (listsAll && coverage.include) appendFileSync(listsAll, "");
   }
 
   onTestModuleQueued(module) {
