@@ -10,7 +10,7 @@ from types import FrameType
 # A sample goes to the innermost of these functions that is on the stack.
 _FUNCTIONS = {
     "importlib._bootstrap._find_and_load": "imports",
-    "sensorgate.workspace.git.commands.prefetch": "listing the tree and the base",
+    "sensorgate.workspace.git.commands.__enter__": "listing the tree and the base",
     "sensorgate.steps.locate.locate_workspace": "listing the tree and the base",
     "sensorgate.steps.prepare._tree": "the change set and the scopes",
     "sensorgate.steps.plan.sensor_plans": "the change set and the scopes",

@@ -102,3 +102,10 @@ def test_pushing_to_the_fork_does_not_forget_where_the_branch_began(ws):
     ws.commit({"mine.py": ""})
     ws.git("push", "-qu", "origin", "topic")
     assert checked(ws) == ["mine.py"]
+
+
+def test_nor_by_pushing_a_main_where_the_default_is_master(ws):
+    ws.git("push", "-q", "origin", "main:master")
+    ws.commit({"a.py": "BAD"})
+    ws.git("push", "-q", "origin", "work:main")
+    assert checked(ws) == ["a.py"]

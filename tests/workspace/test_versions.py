@@ -40,6 +40,12 @@ def test_staged_judges_the_index_and_leaves_no_trace(ws, staged, on_disk, code):
     assert list(ws.home.glob("checkouts/*/*/*")) == []
 
 
+def test_the_caller_may_be_in_a_folder_that_the_version_lacks(ws):
+    ws.commit({"a.py": "BAD"})
+    ws.write({"a.py": "mended", "node_modules/dep/x": ""})
+    assert ws.run("--staged", at="node_modules/dep").code == 1
+
+
 def test_a_working_tree_that_is_the_version_is_used_as_it_is(ws):
     ws.commit({"a.py": "new"})
     for flags in (["--staged"], ["--commit", "HEAD"]):

@@ -9,7 +9,7 @@ from sensorgate.basics.serialization import Value
 from sensorgate.model.tree_state import TreeState
 from sensorgate.policy.types import Scope, Sensor
 
-# Linux allows one argument 128 KiB, and wrappers such as npx join all the names into one.
+# Linux allows one argument 128 KiB, and some wrappers join all the names into one.
 BATCH_BYTES = 120_000
 _BYTES_PER_ARGUMENT = 11
 _LINKS_SHOWN = 6

@@ -34,9 +34,10 @@ def select_version(options: Options, home: Path) -> tuple[Options, PrivateChecko
     version = versions.staged(repository) if options.commit is None else versions.committed(repository, options.commit)
     checkout = _checkout(Listing(repository.top, repository), version, home)
     if checkout:
-        # The folder that the caller is in may be newer than the version.
+        # The version may lack the folder that the caller is in, or have only a link to the user's own.
         place = checkout.top / start.relative_to(repository.top)
-        options = replace(options, path=next(folder for folder in (place, *place.parents) if folder.is_dir()))
+        inside = (folder for folder in (place, *place.parents) if folder.is_dir() and folder.resolve() == folder)
+        options = replace(options, path=next(inside))
     if options.commit is not None:
         options = _with_base_for_commit(options, version, repository, home)
     return options, checkout

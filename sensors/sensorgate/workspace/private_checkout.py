@@ -37,7 +37,7 @@ class PrivateCheckout:
         if version.merging:
             (git_dir / "MERGE_HEAD").write_text("".join(f"{commit}\n" for commit in version.merging))
         _copy_reflog(repository, version, git_dir)
-        check_out(git_dir.parent, version.entries, "--index", "--force")
+        check_out(git_dir.parent, version.entries, "--index")
 
     def note_borrowed(self, folder: str) -> None:
         """Take all that is untracked in one repository to have been linked in."""

@@ -23,7 +23,7 @@ def check_out(folder: Path, entries: Mapping[str, Entry], *options: str, env: Ma
     rows = "".join(f"{entry}\t{path}\0" for path, entry in sorted(entries.items()))
     fill = GitCommand(folder, "update-index", "-z", "--index-info", stdin=subprocess.PIPE, env=env, settings=_SETTINGS)
     fill.output(feed=rows)
-    GitCommand(folder, "checkout-index", "--all", *options, env=env, settings=_SETTINGS).output()
+    GitCommand(folder, "checkout-index", "--all", "--force", *options, env=env, settings=_SETTINGS).output()
 
 
 def contents(

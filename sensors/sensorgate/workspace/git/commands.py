@@ -37,9 +37,9 @@ _VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
-# The other GIT_ variables, which git sets for a hook, would point every call at one repository or index.
+# The other GIT_ variables, which git sets for a hook, would point every command at one repository or index.
 _KEPT = ("GIT_CEILING", "GIT_CONFIG_", "GIT_DISCOVERY", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL")
-_NAMES_PER_CALL_BYTES = 100_000
+_NAMES_PER_COMMAND_BYTES = 100_000
 _CHUNK = 1 << 20
 
 DEFAULT_BRANCHES = (
@@ -316,7 +316,7 @@ def _chunks(paths: Sequence[str]) -> Iterator[list[str]]:
     for path in paths:
         chunk.append(path)
         size += len(path) + 9
-        if size > _NAMES_PER_CALL_BYTES:
+        if size > _NAMES_PER_COMMAND_BYTES:
             yield chunk
             chunk, size = [], 0
     if chunk:

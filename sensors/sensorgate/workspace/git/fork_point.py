@@ -33,6 +33,8 @@ def nearest(repository: Repository) -> ForkPoint | None:
     usual = [fork for fork in forks if fork.usual]
     others = [fork for fork in forks if all(fork.commit != first.commit for first in usual)]
     if others and (made := merged_in.made_here(repository)) is not None:
+        if _is_contested(forks):
+            usual, others = [], forks
         usable = [*usual, *filter(None, (_before_own_commits(repository, fork, made) for fork in others))]
         return min(usable, key=lambda fork: _distance(repository, fork.commit), default=None)
     return usual[0] if usual else None
@@ -41,6 +43,11 @@ def nearest(repository: Repository) -> ForkPoint | None:
 def default_names(repository: Repository) -> set[str]:
     named = repository.start("symbolic-ref", "--quiet", DEFAULT_BRANCHES[0]).output(unless=(1, 128)).strip()
     return {"main", "master", named.removeprefix("refs/remotes/origin/") or "main"}
+
+
+def _is_contested(forks: list[ForkPoint]) -> bool:
+    """Whether origin has both a main and a master, and no HEAD to say which of them a stage may have pushed."""
+    return [fork.ref for fork in forks[:2]] == ["refs/remotes/origin/main", "refs/remotes/origin/master"]
 
 
 def _candidates(repository: Repository) -> list[Branch]:
