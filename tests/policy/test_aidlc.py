@@ -57,7 +57,7 @@ def test_the_script_is_called_once_for_each_file_and_answers_in_json(ws, fields)
 @pytest.mark.parametrize(
     ("fields", "flag"),
     [
-        ({"input_schema": "\n  output_path: string\n  consumes: string[]"}, "--output-path"),
+        ({"input_schema": "\n  output_path: string\n  stage_slug: string"}, "--output-path"),
         ({"category": "document-shape"}, "--output-path"),
         ({"id": "required-sections"}, "--output-path"),
         ({"category": "document-shape", "input_schema": "\n  file_path: string"}, "--file-path"),
@@ -67,6 +67,27 @@ def test_a_document_sensor_is_given_an_output_path(ws, fields, flag):
     install(ws, written(**fields))
     run(ws, {"a.ts": ""})
     assert ws.calls() == [on("a.ts", flag)]
+
+
+LISTS = "\n  output_path: string\n  consumes: string[]\n  deliverables: string[]"
+
+
+def test_a_sensor_is_told_what_the_stage_consumes_and_delivers(ws):
+    install(ws, written(input_schema=LISTS, matches="docs/**"))
+    ws.table("stages.default", consumes=["requirements", "stories:user-stories"])
+    ws.branch_off({"docs/old.md": ""})
+    ws.write(dict.fromkeys(["docs/a.md", "docs/b.md", "docs/a-questions.md", "docs/stories.md", "README.md"], ""))
+    ws.run()
+    assert {tuple(args[-4:]) for _, args in ws.calls()} == {
+        ("--consumes", "requirements,stories:user-stories", "--deliverables", "a,b")
+    }
+
+
+@pytest.mark.parametrize(("schema", "named"), [(LISTS, "consumes = "), ("\n  max_depth: integer", "--max-depth")])
+def test_an_input_that_has_no_value_is_refused(ws, schema, named):
+    install(ws, written(input_schema=schema))
+    answer = ws.change({"a.ts": ""})
+    assert (answer.code, named in answer.stderr, ws.calls()) == (2, True, [])
 
 
 @pytest.mark.parametrize(

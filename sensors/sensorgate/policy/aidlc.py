@@ -3,22 +3,25 @@
 import json
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
 import msgspec
 import yaml
+from msgspec.structs import replace
 
-from sensorgate.basics import front_matter, paths
+from sensorgate.basics import front_matter, globs, paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.policy import command, fields
 from sensorgate.policy.schema import Command, Names, Seconds, SensorTable, Table
-from sensorgate.policy.types import Mode, Scope, Severity
+from sensorgate.policy.types import Mode, Scope, Sensor, Severity, Stage
 
 # YAML would take these for a mapping or an alias.
 _BARE_TEXT = re.compile(r"(?:\{\{|\*|\{[^{}\s:]*\})[^\n]*")
 _VARIABLE = re.compile(r"\{\{(\w+)\}\}")
 _EXAMPLES = {"HARNESS_DIR": ".claude", "INVOKE": "bun .claude/tools/aidlc.ts"}
+_ALWAYS_GIVEN = ("file_path", "output_path", "stage_slug", "stage")
+_SCAFFOLDING = ("memory.md", "*-questions.md", "*-timestamp.md")
 _DOCUMENT_SENSORS = ("required-sections", "upstream-coverage")
 
 
@@ -65,8 +68,7 @@ def merged(written: Mapping[str, Any], variables: Mapping[str, str], files: File
             raise UsageError("has no command")
         with fields.at("command"):
             argv = _filled(command.parse(declared), variables)
-    if not command.takes_files(argv):
-        argv += ["--stage", "{stage}", "--output-path" if _reads_documents(manifest, name) else "--file-path", "{file}"]
+        argv += _added_arguments(manifest, name, argv)
 
     on_tsconfig = name == "type-check" or (table.scope or manifest.scope) is Scope.PROJECT
     argv, script = _anchored(argv, path, files)
@@ -117,6 +119,52 @@ def _filled(argv: tuple[str, ...], variables: Mapping[str, str]) -> list[str]:
 
     words = (word for given in argv for word in (command.parse(value("INVOKE")) if given == "{{INVOKE}}" else [given]))
     return [_VARIABLE.sub(lambda found: value(found[1]), word) for word in words]
+
+
+def _added_arguments(manifest: _Manifest, name: str, argv: list[str]) -> list[str]:
+    """What the `input_schema` asks for and the command lacks. A script that is not told may pass everything."""
+    added = []
+    if not command.takes_files(argv):
+        added += [
+            "--stage",
+            "{stage}",
+            "--output-path" if _reads_documents(manifest, name) else "--file-path",
+            "{file}",
+        ]
+    given = {word.partition("=")[0] for word in argv}
+    for key in manifest.input_schema if isinstance(manifest.input_schema, dict) else ():
+        flag = "--" + str(key).replace("_", "-")
+        if key in _ALWAYS_GIVEN or flag in given:
+            continue
+        if key not in ("consumes", "deliverables"):
+            raise UsageError(
+                f"input_schema asks for {key}, which has no value here; set a command that has {flag} VALUE"
+            )
+        added += [flag, f"{{{key}}}"]
+    return added
+
+
+def for_stage(sensor: Sensor, stage: Stage, files: Collection[str], changed: Collection[str]) -> Sensor:
+    """A manifest's sensor, with the lists that it asks for filled in from the stage and its documents."""
+    if "{consumes}" in sensor.command and not stage.consumes:
+        raise UsageError(
+            f"[sensors.{sensor.id}]: {sensor.manifest} asks what the stage consumes, and would pass everything "
+            f'without it; add it to the policy:\n[stages.{stage.name}]\nconsumes = ["requirements"]'
+        )
+    lists = {"{consumes}": stage.consumes}
+    if "{deliverables}" in sensor.command:
+        lists["{deliverables}"] = _deliverables(sensor, stage, changed) or _deliverables(sensor, stage, files)
+    return replace(sensor, command=tuple(",".join(lists.get(word, [word])) for word in sensor.command))
+
+
+def _deliverables(sensor: Sensor, stage: Stage, files: Collection[str]) -> tuple[str, ...]:
+    """The documents' names, as AI-DLC gives them: with no folder or extension, and without its scaffolding."""
+    excluded = paths.matcher((*globs.with_folders(sensor.exclude), *_SCAFFOLDING))
+    documents = (path for path in paths.matching(globs.with_folders(sensor.matches), files) if not excluded(path))
+    names = {paths.name(path).removesuffix(".md") for path in documents if path.endswith(".md")}
+    # An artifact's own title does not show that the stage drew on it.
+    consumed = {paths.name(artifact.partition(":")[0]).removesuffix(".md") for artifact in stage.consumes}
+    return tuple(sorted(name for name in names - consumed if not re.search(r"[,{]|^-", name)))
 
 
 def _reads_documents(manifest: _Manifest, name: str) -> bool:

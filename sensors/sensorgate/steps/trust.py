@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
@@ -39,6 +41,8 @@ def load(listing: Listing, base: BaseTree | None, stage_name: str, config: Path 
         stage = policy.stage(stage_name)
     except UsageError as error:
         raise UsageError("\n".join([str(error), *(notices if policy.source == _AT_BASE else ())])) from None
+    if any(sensor.manifest for sensor in stage.sensors):
+        stage = _with_manifest_arguments(stage, listing, base)
 
     sensors = [sensor for slot in stage.sensors for sensor in (slot, *slot.fallbacks)]
     scripts = _scripts(versions, policy, sensors)
@@ -87,6 +91,14 @@ def _policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
         working, restored = added_policy(versions, working)
         notices += restored
     return working, notices
+
+
+def _with_manifest_arguments(stage: Stage, listing: Listing, base: BaseTree | None) -> Stage:
+    from sensorgate.policy import aidlc
+
+    changed = [path for path, entry in listing.files.items() if base and base.files.get(path) != entry]
+    filled = (aidlc.for_stage(each, stage, listing.files, changed) if each.manifest else each for each in stage.sensors)
+    return replace(stage, sensors=tuple(filled))
 
 
 def _with_trusted_manifests(text: bytes, source: str, versions: BaseAndWorkingFiles, notices: list[str]) -> Policy:
