@@ -11,6 +11,7 @@ from sensorgate.catalog import CATALOG
 from support.kit import needs
 
 PYPROJECT = '[project]\nname = "app"\nversion = "1"\n'
+HOOKS = "repos:\n- hooks:\n  - id: ruff-check\n  - id: docs\n    additional_dependencies: [black]\n"
 TEMPLATE = "Resources:\n  B:\n    Type: AWS::S3::Bucket\n"
 EVERY_TOOL = ("ruff", "mypy", "pytest", "eslint", "oxlint", "tsc", "vitest", "node", "shellcheck", "cfn-lint")
 
@@ -37,7 +38,7 @@ def init(ws, *tools):
         ({"a.py": "", "pyproject.toml": "[tool.ruff.format]\n[tool.mypy]\n"}, "ruff ruff-format mypy"),
         ({"a.py": "", "ruff.toml": "\ufeff[format]\r\n", "setup.cfg": "[mypy]\r\n"}, "ruff ruff-format mypy"),
         ({"test_a.py": "", "requirements/dev.txt": "pytest==9\nmypy-extensions\n# ruff\n"}, "pytest"),
-        ({"a.py": "", "pytest.ini": "", ".pre-commit-config.yaml": "- id: ruff-check\n"}, "ruff"),
+        ({"a.py": "", "pytest.ini": "", ".pre-commit-config.yaml": HOOKS}, "ruff"),
         ({"a.py": "", "mypy.ini": "", "tests/fixtures/x/tsconfig.json": "", "a.ts": ""}, "mypy"),
         (
             {"a.test.ts": "", "tsconfig.json": "", "eslint.config.js": "", "package.json": '"vitest"'},

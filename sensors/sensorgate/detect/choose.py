@@ -6,7 +6,6 @@ One that it never asked for is chosen only if it is installed.
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -21,7 +20,7 @@ from sensorgate.detect.choice import Choice, Detected
 from sensorgate.detect.own_command import OwnCommand, Usage
 from sensorgate.detect.project_files import ProjectFiles, WorkspaceView
 from sensorgate.policy import command
-from sensorgate.policy.preset import DetectionRule
+from sensorgate.policy.preset import DetectionRule, is_mentioned
 
 if TYPE_CHECKING:
     from sensorgate.catalog.ecosystem import Ecosystem, Ecosystems
@@ -82,15 +81,9 @@ def _askers(builtin: Builtin, rule: DetectionRule, project: ProjectFiles) -> dic
     askers = {paths.parent(path): path for path in project.settings(configs)}
     for path, text in (*project.tool_lists, *project.uncommented(rule.also_in)):
         folder = paths.owner(path, project.projects)
-        if folder not in askers and rule.mention_pattern and _holds(text, rule.mention_pattern):
+        if folder not in askers and rule.mention_pattern and is_mentioned(rule.mention_pattern, text):
             askers[folder] = path
     return askers
-
-
-@lru_cache(maxsize=4096)
-def _holds(text: str, pattern: str) -> bool:
-    """Remembered, since the base and the working tree share most of their files."""
-    return re.search(pattern, text, re.MULTILINE) is not None
 
 
 def _subjects(rule: DetectionRule, project: ProjectFiles, askers: Collection[str]) -> list[str]:

@@ -50,7 +50,7 @@ class ProjectFiles:
         self._task_files = sorted(item for item in view.texts(self.settings(TASK_FILES)) if _is_handwritten(item[1]))
         manifests = self.uncommented((*ecosystems.project_files, *tool_lists))
         tasks = sorted(self._task_files, key=lambda item: origin_of(item[0]))
-        self.tool_lists = list(dict.fromkeys([*manifests, *((path, _uncommented(text)) for path, text in tasks)]))
+        self.tool_lists = list(dict.fromkeys([*manifests, *((path, _wishes(path, text)) for path, text in tasks)]))
         """The path and text of each file in which the project may name a tool."""
 
     def matching(self, patterns: tuple[str, ...]) -> list[str]:
@@ -95,6 +95,13 @@ def located(folder: str, word: str) -> str:
 
 def _is_handwritten(text: str) -> bool:
     return not _GENERATED.search(text, 0, 4_000)
+
+
+def _wishes(task_file: str, text: str) -> str:
+    """Hooks ask only for the tools that they call, and not for those that they need to install."""
+    if origin_of(task_file) is Origin.HOOK:
+        return "\n".join(f"{call.task}\n{' '.join(call.argv)}" for call in calls_in(task_file, text))
+    return _uncommented(text)
 
 
 def _uncommented(text: str) -> str:

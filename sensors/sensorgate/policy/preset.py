@@ -1,12 +1,16 @@
 """What a built-in brings to a policy: its default keys, its tool's configs, and how a project asks for it."""
 
+import re
 from collections.abc import Mapping
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from sensorgate.policy.schema import Table
+
+_BEFORE_A_NAME = r"(?:\btool[.:]|(?<![\w.@/-])|bin/)"
 
 
 class NoOptions(Table, frozen=True):
@@ -44,7 +48,15 @@ class DetectionRule(Struct, frozen=True, kw_only=True):
 
 def mention(name: str) -> str:
     """A pattern for a tool's name as a word of its own: in a command, a requirement or a section's heading."""
-    return rf"(?:\btool[.:]|(?<![\w.@/-])|bin/){name}(?![\w/-])"
+    return rf"{_BEFORE_A_NAME}{name}(?![\w/-])"
+
+
+@lru_cache(maxsize=4096)
+def is_mentioned(pattern: str, text: str) -> bool:
+    """Remembered, since the base and the working tree share most of their files."""
+    # A pattern that starts with plain text is many times quicker, and rules out most files.
+    quick = pattern.replace(_BEFORE_A_NAME, "")
+    return all(re.search(each, text, re.MULTILINE) for each in (quick, pattern))
 
 
 class Preset(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,58 @@
+"""Run each sensor once on the base, and say which work here. No round is stored.
+
+Exit 0 if every blocking sensor gave a verdict, and 3 if one did not.
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from sensorgate.cli import arguments
+
+if TYPE_CHECKING:
+    from sensorgate.local.doctor import Diagnosis, Trial
+    from sensorgate.render.style import Style
+
+_NOT_READY = 3
+
+
+def configure(parser: ArgumentParser) -> None:
+    arguments.add_place(parser)
+    parser.add_argument("--base", metavar="REV", help="try the merge base of HEAD and REV")
+    parser.add_argument("--jobs", type=arguments.between(1, 1024), metavar="N", help="processes at once")
+    arguments.add_format(parser)
+
+
+def execute(args: Namespace) -> int:
+    from msgspec.structs import replace
+
+    from sensorgate.cli import output
+    from sensorgate.local.doctor import diagnose
+
+    diagnosis = diagnose(replace(arguments.place_options(args), base=args.base, use_cache=False), args.jobs)
+    output.show(diagnosis, args.format, lambda style: _text(diagnosis, style))
+    return 0 if diagnosis.ready else _NOT_READY
+
+
+def _text(diagnosis: "Diagnosis", style: "Style") -> str:
+    from sensorgate.render import text
+    from sensorgate.render.style import safe, table
+
+    heading, *rows = table([["SENSOR", "WORKS", "TIME", "ON THE BASE"], *map(_cells, diagnosis.sensors)])
+    sensors = [style(heading, "dim")]
+    for trial, row in zip(diagnosis.sensors, rows, strict=True):
+        sensors.append(row if trial.works else style(row, "yellow"))
+        remarks = (line for remark in (trial.cause, trial.remedy) if remark for line in remark.splitlines())
+        sensors += (f"  | {safe(line)}" for line in remarks)
+    uncovered = [f"no sensor covers {safe(check)}" for check in diagnosis.uncovered]
+    verdict = "ready: every blocking sensor gave a verdict"
+    if not diagnosis.ready:
+        verdict = "not ready: a blocking sensor gave no verdict"
+    return text.joined([text.notices(diagnosis.notices, style), sensors, uncovered, [style(verdict, "bold")]])
+
+
+def _cells(trial: "Trial") -> list[str]:
+    from sensorgate.basics.text import count
+
+    name = trial.sensor_id + (" (advisory)" if trial.severity == "advisory" else "")
+    detail = trial.reason or (count(trial.findings, "finding") if trial.findings else "")
+    return [name, "yes" if trial.works else "no", f"{trial.duration_ms / 1000:.1f} s", f"{trial.result} {detail}"]

@@ -1,0 +1,56 @@
+"""`doctor` tries each sensor on the base."""
+
+import shutil
+
+from support.kit import FIND_BAD
+
+
+def doctor(ws, **options):
+    answer = ws.cli("doctor", "--format", "json", **options)
+    return answer, {trial["sensorId"]: trial for trial in answer.json["sensors"]}
+
+
+def test_it_runs_on_all_of_the_base_and_stores_nothing(ws):
+    ws.shell(FIND_BAD, "{files}")
+    ws.branch_off({"a.py": "", "b.py": ""})
+    ws.write({"a.py": "BAD", "new.py": "BAD"})
+    answer, trials = doctor(ws)
+    assert (answer.code, trials["s"]["result"], ws.given()) == (0, "PASS", ["a.py", "b.py"])
+    assert ws.cli("runs", "--format", "json").json["items"] == []
+
+
+def test_a_red_base_is_a_verdict_with_a_warning(ws):
+    ws.shell(FIND_BAD, "{files}")
+    ws.branch_off({"a.py": "BAD"})
+    answer, trials = doctor(ws)
+    assert (answer.code, trials["s"]["result"], "new_only" in trials["s"]["remedy"]) == (0, "FAIL", True)
+
+
+def test_only_a_blocking_sensor_with_no_verdict_is_not_ready(ws):
+    ws.table("sensors.s", command="no-such-tool", severity="advisory")
+    ws.branch_off()
+    assert doctor(ws)[0].code == 0
+    ws.table("sensors.s", command="no-such-tool")
+    answer = ws.cli("doctor", "--config", "sensorgate.toml")
+    assert (answer.code, "install no-such-tool" in answer.stdout) == (3, True)
+
+
+def test_a_sensor_that_matches_nothing_has_not_been_shown_to_work(ws):
+    ws.shell("true", "{files}")
+    ws.branch_off()
+    answer, trials = doctor(ws)
+    assert (answer.code, trials["s"]["reason"]) == (3, "no-files-match")
+
+
+def test_a_missing_built_in_says_how_to_install_it(ws):
+    (ws.outside / "git").symlink_to(shutil.which("git"))
+    ws.branch_off({"a.py": "", "mypy.ini": ""})
+    remedy = doctor(ws, env={"PATH": str(ws.outside)})[1]["mypy"]["remedy"]
+    assert "install" in remedy
+    assert "mypy" in remedy
+
+
+def test_it_names_the_project_s_checks_that_no_sensor_covers(ws):
+    ws.table("sensors.s", command="true")
+    ws.branch_off({"a.py": "", "mypy.ini": "", "Makefile": "lint:\n\ttrue\n\tdoc8 docs\n"})
+    assert doctor(ws)[0].json["uncovered"] == ["mypy: mypy.ini asks for it", "doc8 (lint in Makefile)"]
