@@ -64,6 +64,7 @@ class Keys:
             sensor,
             request.stage.name if sensor.uses("{stage}") else None,
             request.stage.consumes,
+            request.stage.deliverables,
             request.scripts,
             self._contents(shared),
             # These keep their ids, though no tool can read them, as in a sparse checkout.

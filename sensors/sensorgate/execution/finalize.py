@@ -13,7 +13,7 @@ from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.jobs import JobResult
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Verdict
-from sensorgate.results import new_only
+from sensorgate.results.anchors import anchors
 
 _TAIL_CHARS = 2_000
 _SOURCE_BYTES = 1024 * 1024
@@ -53,7 +53,7 @@ def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
         tool_version=context.tool_version and scrub(context.tool_version),
         proof=tuple(replace(file, name=scrub(file.name)) for file in proof),
         sketches={file: similarity.sketch(_source(context, file)) for file in files},
-        anchors=new_only.anchors(findings, lambda file: _source(context, file)) if compared else (),
+        anchors=anchors(findings, lambda file: _source(context, file)) if compared else (),
     )
 
 

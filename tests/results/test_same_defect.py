@@ -1,0 +1,141 @@
+"""An old finding excuses the same defect however its message drifts, and no other."""
+
+import random
+
+import pytest
+
+from sensorgate.model.jobs import JobResult
+from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, by_findings
+from sensorgate.results.anchors import anchors
+from sensorgate.results.new_only import new_findings
+
+
+def result(source, *messages, rule="r"):
+    """The lines that end in `!` have a finding, and take the messages in turn."""
+    lines = [number for number, line in enumerate(source.split("\n"), 1) if line.endswith("!")]
+    findings = [
+        Finding(file="a", line=line, rule=rule, message=message)
+        for line, message in zip(lines, messages or ["bad"] * len(lines), strict=True)
+    ]
+    return JobResult(
+        verdict=by_findings(findings), anchors=anchors(findings, lambda _: source.replace("!", "").encode())
+    )
+
+
+def new_lines(before, after):
+    return [finding.line for finding in new_findings(after, [before], [], {})]
+
+
+@pytest.mark.parametrize(
+    ("old", "now"),
+    [
+        ("`f` is too complex (14 > 10)", "`f` is too complex (12 > 10)"),
+        ("Too many branches (15/12)", "Too many branches (13/12)"),
+        ("Too few public methods (0/2)", "Too few public methods (1/2)"),
+        ("has a complexity of 21. Maximum allowed is 20.", "has a complexity of 20.5. Maximum allowed is 20."),
+        ("total coverage is 70.00%, below the floor of 90%", "total coverage is 85.10%, below the floor of 90%"),
+        ("function has 90 statements", "function has 70 statements"),
+        ("only 2 reviewers", "only 3 reviewers"),
+    ],
+)
+def test_a_measure_may_get_better_and_not_worse(old, now):
+    assert new_lines(result("x !", old), result("y !", now)) == []
+    assert new_lines(result("x !", now), result("x !", old)) == [1]
+
+
+@pytest.mark.parametrize(
+    ("old", "now"),
+    [
+        ('Name "f" already defined on line 1', 'Name "f" already defined on line 30'),
+        ("same as lines 3-9, column 2", "same as lines 13-19, column 6"),
+        ("declared at b.ts(3,4)", "declared at b.ts(30,4)"),
+        ("Similar lines\n==a:[1:9]\n==b:[2:10]", "Similar lines\n==b:[12:20]\n==a:[5:13]"),
+        ('Argument 1 to "f" has type "int | None"', 'Argument 2 to "f" has type "None | int"'),
+        ('abstract attributes "a", "b" and "c"', 'abstract attributes "c", "a" and "b"'),
+        ("missing: width, depth", "missing: depth, width"),
+        ('"A" has no attribute "nme"', '"A" has no attribute "nme"; maybe "name"?'),
+    ],
+)
+def test_positions_order_and_hints_may_drift_either_way(old, now):
+    assert new_lines(result("x !", old), result("x !", now)) == new_lines(result("x !", now), result("x !", old)) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "now"),
+    [
+        ('got "int", expected "str"', 'got "str", expected "int"'),
+        ('type "tuple[int, str]"', 'type "tuple[str, int]"'),
+        ("magic value `5`", "magic value `3`"),
+        ("cannot use int64", "cannot use int32"),
+        ("unused: a, b", "unused: a, b, c"),
+        ("assert 1 == 2", "KeyError: 1"),
+        ("assert 1 == 2", "assert 3 == 2"),
+    ],
+)
+def test_another_defect_on_the_same_line_is_new(old, now):
+    assert new_lines(result("x !", old), result("x !", now)) == [1]
+
+
+@pytest.mark.parametrize(
+    "define",
+    [
+        "def {}(a):\n    {}\n",
+        "class A:\n    async def {}(\n        self,\n    ):\n# note\n        {}\n",
+        "func (s *Shop) {}() int {{\n\t{}\n}}\n",
+        "pub(crate) fn {}() {{\n    {}\n}}\n",
+        "export const {} = async (a) => {{\n  {}\n}}\n",
+        "class A {{\n  public List<A> {}(int a) {{\n    if (a) {{\n      {}\n    }}\n  }}\n}}\n",
+        "it('{}', () => {{\n  {}\n}})\n",
+        "{} = [\n    {}\n]\n",
+        "Resources:\n  {}:\n    {}\n",
+    ],
+)
+def test_a_defect_belongs_to_its_definition_under_any_name(define):
+    before = result(define.format("price", "free() !"))
+    elsewhere = result(define.format("price", "mended()") + define.format("stock", "free() !"))
+    assert len(new_lines(before, elsewhere)) == 1
+    assert new_lines(before, result(define.format("cost", "free() !"))) == []
+    assert new_lines(before, result(define.format("new", "fine()") + define.format("price", "free(1) !"))) == []
+
+
+def test_a_renamed_definition_keeps_the_findings_that_name_it():
+    before = result("def price(): !\n    pass", "`price` is too complex (14 > 10)")
+    assert new_lines(before, result("def cost(): !\n    pass", "`cost` is too complex (14 > 10)")) == []
+
+
+def test_code_that_moves_to_another_function_keeps_its_findings():
+    block = "    total = sum(prices) !\n    report(total, currency, rounding)\n"
+    before = result(f"def a():\n    start()\n{block}")
+    assert new_lines(before, result(f"def a():\n    start()\n    b()\ndef b():\n{block}")) == []
+
+
+def test_a_smaller_measure_on_another_line_is_another_defect():
+    before = result("a\nlong !\nb\nc\nd", "too long (120 > 88)")
+    assert new_lines(before, result("a\nshort\nb\nc\nother !\nd", "too long (100 > 88)")) == [5]
+
+
+def test_each_failure_of_one_test_is_judged_alone():
+    source = "def test_a():\n    one() !\n    two() !"
+    before = result("def test_a():\n    one() !\n    two()", "one failed")
+    assert new_lines(before, result(source, "one failed", "two failed")) == [3]
+    assert new_lines(result(source, "one failed", "two failed"), before) == []
+
+
+def test_a_tail_of_output_excuses_nothing():
+    assert new_lines(*[result("x !", rule=RAW_OUTPUT_RULE)] * 2) == [1]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_just_the_seeded_defects_are_new_after_functions_are_shuffled_and_mended(seed):
+    chance = random.Random(seed)
+    bodies = {f"f{n}": [chance.choice(["a()", "b()", "bad() !"]) for _ in range(4)] for n in range(8)}
+
+    def source():
+        return "\n".join(f"def {name}():\n    " + "\n    ".join(body) for name, body in bodies.items())
+
+    before = result(source())
+    mended, spoiled = chance.sample(sorted(bodies), 2)
+    bodies[mended] = ["fine()"]
+    bodies[spoiled].append("bad(1) !")
+    bodies = dict(chance.sample(sorted(bodies.items()), len(bodies)))
+    assert new_lines(before, result(source())) == [source().split("\n").index("    bad(1) !") + 1]
