@@ -49,6 +49,8 @@ class Ecosystem:
     """Globs for the names of installed folders that link back to the workspace's own packages."""
     build_output: tuple[str, ...] = ()
     """Names of ignored folders that were built from the working tree. A copy of another tree must not see them."""
+    imported_output: tuple[str, ...] = ()
+    """Those of them that other projects import and no check rewrites. A copy may link to one whose code it shares."""
     caches: tuple[str, ...] = ()
     """Globs for the names of ignored files and folders that only save a tool work, and so are no input of it."""
     manifests: tuple[str, ...] = ()
@@ -126,6 +128,10 @@ class Ecosystems:
     @cached_property
     def build_output(self) -> tuple[str, ...]:
         return _joined(ecosystem.build_output for ecosystem in self)
+
+    @cached_property
+    def imported_output(self) -> tuple[str, ...]:
+        return _joined(ecosystem.imported_output for ecosystem in self)
 
     @cached_property
     def _caches(self) -> tuple[str, ...]:

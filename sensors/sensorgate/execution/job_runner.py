@@ -54,13 +54,17 @@ def _on_change(round_context: RoundContext, plan: SensorPlan, job: Job) -> tuple
 def _attempt(running: RunningJob) -> tuple[JobResult, tuple[TestId, ...] | None]:
     sensor, started = running.sensor, time.monotonic()
     failed_tests = None
-    running.measures_coverage = True
     try:
         if guarded := sensor.guard is not Guard.OFF and sensor.verdict is None:
             from sensorgate.execution import guard
 
             guard.plant_failure(running)
-        verdict = verdict_of(running)
+        if sensor.min_changed_coverage is None:
+            verdict = verdict_of(running)
+        else:
+            from sensorgate.execution import coverage
+
+            verdict = coverage.measured(running, sensor.min_changed_coverage)
         if sensor.blame and verdict.result is Result.FAIL and verdict.tests and verdict.tests.failed:
             from sensorgate.execution import reruns
 

@@ -71,7 +71,7 @@ class RunningJob:
         self.quotes_output = True
         """False where the tool's output is a log, and the verdict's cause says all."""
         self.planted_test: str | None = None
-        self.measures_coverage = False
+        self.coverage_file: Path | None = None
         self._probes: list[process.Exited] = []
 
     def run(
@@ -151,11 +151,6 @@ class RunningJob:
     @property
     def script(self) -> Path:
         return self.round.script(self.sensor.script or "")
-
-    @property
-    def coverage_file(self) -> Path | None:
-        wanted = self.sensor.min_changed_coverage is not None and not self.sensor.coverage and self.measures_coverage
-        return self.temp / "coverage-profile" if wanted else None
 
     @property
     def printed(self) -> list[Stream]:

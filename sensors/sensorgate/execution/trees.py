@@ -49,7 +49,11 @@ def _copy(round_context: RoundContext, kind: TreeKind, state: TreeState, written
         if builds:
             # Set-up steps run again in the copy, and must not write through a link into the working tree.
             return name not in ECOSYSTEMS.installed_folders and not ECOSYSTEMS.package_folders(source.root / path)
-        return path in hidden or (kind is not TreeKind.BASE_CHECKS and name in ECOSYSTEMS.build_output)
+        if name not in ECOSYSTEMS.build_output:
+            return path in hidden
+        return name not in ECOSYSTEMS.imported_output or (
+            kind is not TreeKind.BASE_CHECKS and _changed(source.state, paths.parent(path))
+        )
 
     # Every tree runs the same scripts, each from inside the tree that it is to look at.
     trusted = {sensor.script for sensor in sensors if sensor.script and (sensor.new_only or sensor.blame)}
@@ -57,3 +61,11 @@ def _copy(round_context: RoundContext, kind: TreeKind, state: TreeState, written
     destination = round_context.scratch.new_tree()
     copy_tree(source, destination, state.files, {**written, **scripts}, leave_out)
     return Tree(destination.resolve(), state, source.read_base)
+
+
+def _changed(state: TreeState, project: str) -> bool:
+    """Whether the change touches a project, or any that it needs."""
+    folders = [project]
+    for folder in folders:
+        folders += [needed for needed in state.needs.get(folder, ()) if needed not in folders]
+    return any(paths.within(path, folder) for path in state.base or () for folder in folders)

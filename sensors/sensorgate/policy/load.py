@@ -112,7 +112,6 @@ def _stage(name: str, table: StageTable, sensors: dict[str, Sensor]) -> Stage:
         after=as_tuple(table.after),
         producer=producer,
         consumes=as_tuple(table.consumes),
-        deliverables=as_tuple(table.deliverables),
         external_review=table.external_review,
         require_checked=fields.globs("require_checked", table.require_checked),
         changed_expectations=table.changed_expectations,

@@ -111,8 +111,6 @@ class StageTable(Table, frozen=True):
     """The command that `sensorgate drive` runs to do the stage's work."""
     consumes: Names = []
     """The upstream artifacts that the stage's documents must mention, for upstream-coverage."""
-    deliverables: Names = []
-    """The names of the documents that the stage produces, for AI-DLC sensors that ask for them."""
     external_review: bool = False
     """Whether a pull request ends at this stage, under the delivery mode external-review."""
     require_checked: Names = []

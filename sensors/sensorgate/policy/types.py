@@ -123,7 +123,6 @@ class Stage(Value, frozen=True, kw_only=True):
     after: tuple[str, ...] = ()
     producer: tuple[str, ...] = ()
     consumes: tuple[str, ...] = ()
-    deliverables: tuple[str, ...] = ()
     external_review: bool = False
     require_checked: tuple[str, ...] = ()
     changed_expectations: ChangedExpectations = ChangedExpectations.REPORT

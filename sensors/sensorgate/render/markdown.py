@@ -28,8 +28,10 @@ class _Rank(IntEnum):
     STAGE = auto()
     DISCLOSURE = auto()
     SENSOR = auto()
+    CHECK_CHANGE = auto()
     NOTICE = auto()
     HOLDS = auto()
+    UNCHECKED = auto()
     OTHER = auto()
     PROOF = auto()
 
@@ -87,11 +89,21 @@ def _chapter(report: Report, proof_link: ProofLink | None) -> Chapter:
         Section(rank=_Rank.SENSOR, noun="sensor", title=_TABLE, items=[_row(row) for row in rows]),
         Section(rank=_Rank.DISCLOSURE, noun="decision", title="**Decided by people**\n", items=acts),
         *(listing for row in rows for listing in _details(row, proof_link)),
+        _unchecked(report),
         Section(
             rank=_Rank.NOTICE, noun="notice", title="**Notices**\n", items=notices[:20], unlisted=len(notices[20:])
         ),
     ]
     return Chapter(_Rank.STAGE if _advances(report) else _Rank.HELD_STAGE, opening, listings)
+
+
+def _unchecked(report: Report) -> Section:
+    items = [
+        f"- {code(one.file, 400)}: {prose(one.why)}" + (f" ({code(one.sensor_id)})" if one.sensor_id else "")
+        for one in report.unchecked.files[:_LISTED]
+    ]
+    title, unlisted = "**Changed and not checked**\n", report.unchecked.count - len(items)
+    return Section(rank=_Rank.UNCHECKED, noun="unchecked file", title=title, items=items, unlisted=unlisted)
 
 
 def _row(row: SensorRun) -> str:
@@ -120,9 +132,22 @@ def _details(row: SensorRun, proof_link: ProofLink | None) -> Iterator[Section]:
         yield listing(_Rank.OTHER, "review", f"**Review** for {name}", [f"- Summary:{summary}"], 1)
     findings = [_finding(finding) for finding in detail.findings[:_LISTED]]
     yield listing(rank, "finding", f"**Findings** of {name}", findings, len(detail.findings) + detail.findings_omitted)
-    failures = [_failure(failure) for failure in detail.harness_failures[:5]]
+    failures = [_failure(row, failure) for failure in detail.harness_failures[:5]]
     broken = len(detail.harness_failures) + detail.harness_failures_omitted
-    yield listing(rank, "harness failure", f"**Could not check the code** (not a finding): {name}", failures, broken)
+    yield listing(
+        rank,
+        "harness failure",
+        f"**{wording.failure_title(row).capitalize()}** (not a finding): {name}",
+        failures,
+        broken,
+    )
+    changes = [
+        f"- {code(wording.check_change(one), 400)} ({one.kind}){block(one.message)}" for one in detail.check_changes
+    ]
+    total = len(changes) + detail.check_changes_omitted
+    yield listing(_Rank.CHECK_CHANGE, "changed check", f"**Checks that changed** in {name}", changes[:_LISTED], total)
+    flaky = [f"- {code(wording.flaky_test(one), 400)}" for one in detail.flaky[:_LISTED]]
+    yield listing(_Rank.OTHER, "flaky test", f"**Flaky tests** of {name}", flaky, row.flaky_tests)
     proof = [_proof(file, proof_link(row, file) if proof_link else None) for file in row.evidence.proof[:_LISTED]]
     yield listing(_Rank.PROOF, "proof file", f"**Proof** from {name}", proof, len(row.evidence.proof))
 
@@ -139,11 +164,11 @@ def _finding(finding: Finding) -> str:
     return f"- {' '.join([*parts, f'({code(finding.id)}{status})'])}{block(rest)}"
 
 
-def _failure(failure: HarnessFailure) -> str:
+def _failure(row: SensorRun, failure: HarnessFailure) -> str:
     ending = "" if failure.exit_code is None else f", exit {failure.exit_code}"
     files = f", on {count(failure.file_count, 'file')}" if failure.file_count else ""
     samples = f" such as {code(account.samples(failure), 400)}" if failure.sample_files else ""
-    remedy = f": {wording.REMEDIES[failure.reason]}" if failure.reason in wording.REMEDIES else ""
+    remedy = f": {wording.remedy(row, failure.reason)}"
     return f"- **{failure.reason}**{ending}{files}{samples}{remedy}{block(failure.stderr)}"
 
 

@@ -24,7 +24,7 @@ def unchecked(row: SensorRun) -> Iterator[tuple[str, str]]:
     for failure in detail.harness_failures:
         ending = "" if failure.exit_code is None else f", exit {failure.exit_code}"
         files = f", on {count(failure.file_count, 'file')} ({samples(failure)})" if failure.file_count else ""
-        remedy = wording.REMEDIES.get(failure.reason, "run again")
+        remedy = wording.remedy(row, failure.reason)
         yield failure.reason.value, f"{failure.reason}{ending}{files}; {remedy}\n{failure.stderr}".strip()
     if detail.harness_failures_omitted:
         yield "trimmed", _more(row, detail.harness_failures_omitted, "harness failure")

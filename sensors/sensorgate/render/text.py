@@ -12,6 +12,7 @@ from sensorgate.render.style import RESULT_COLOURS, Style, safe
 
 _FINDINGS_SHOWN = 50
 _FAILURES_SHOWN = 5
+_ASIDES_SHOWN = 10
 _LINES_SHOWN = 25
 _ACTION_COLOURS = {
     Action.ADVANCE: "green",
@@ -30,6 +31,8 @@ def render(report: Report, style: Style | None = None) -> str:
         [_row_line(row, width, style) for row in rows],
         *(list(_findings(row, _FINDINGS_SHOWN, style)) for row in rows),
         *(list(_failures(row, _FAILURES_SHOWN, style)) for row in rows),
+        *(list(_asides(row, _ASIDES_SHOWN, style)) for row in rows),
+        list(_unchecked(report, style)),
         [
             *(f"{style('decided:', 'cyan')} {safe(wording.disclosure(act))}" for act in report.disclosures),
             *notices(report.notices, style),
@@ -59,6 +62,7 @@ def render_row(row: SensorRun, style: Style) -> str:
             [f"  {style(name.ljust(10), 'dim')}  {safe(value)}" for name, value in facts.items() if value],
             list(_findings(row, None, style)),
             list(_failures(row, None, style)),
+            list(_asides(row, None, style)),
             notices(row.notices, style),
         ]
     )
@@ -123,14 +127,43 @@ def _failures(row: SensorRun, limit: int | None, style: Style) -> Iterator[str]:
     detail = row.detail
     shown = detail.harness_failures[:limit]
     if shown:
-        yield style(f"{row.sensor_id} could not check the code", "bold") + style(" (not a finding)", "dim")
+        yield style(f"{row.sensor_id} {wording.failure_title(row)}", "bold") + style(" (not a finding)", "dim")
     for failure in shown:
         yield f"  {style(failure.reason, 'yellow')}{safe(_circumstances(failure))}"
         yield from _quoted(failure.stderr, None, style)
     if more := len(detail.harness_failures) + detail.harness_failures_omitted - len(shown):
         yield style(f"  and {more:,} more: sensorgate show {row.sensor_run_id} --full", "dim")
     for reason in dict.fromkeys(failure.reason for failure in shown):
-        yield f"  What to do: {wording.REMEDIES[reason]}"
+        yield f"  What to do: {wording.remedy(row, reason)}"
+
+
+def _asides(row: SensorRun, limit: int | None, style: Style) -> Iterator[str]:
+    """The checks that changed and the flaky tests. Neither need hold the stage, and a reviewer should see both."""
+    detail = row.detail
+    changes = [(f"{wording.check_change(one)} ({one.kind})", one.message) for one in detail.check_changes]
+    flaky = [(wording.flaky_test(one), one.message) for one in detail.flaky]
+    for title, items, omitted in (
+        (f"Checks of {row.sensor_id} that changed", changes, detail.check_changes_omitted),
+        (f"Flaky tests of {row.sensor_id}, which failed and then passed twice", flaky, detail.flaky_omitted),
+    ):
+        if items:
+            yield style(title, "bold")
+        for name, message in items[:limit]:
+            yield f"  {safe(name)}"
+            yield from _quoted(message, limit and _LINES_SHOWN, style)
+        if more := len(items) + omitted - len(items[:limit]):
+            yield style(f"  and {more:,} more: sensorgate show {row.sensor_run_id} --full", "dim")
+
+
+def _unchecked(report: Report, style: Style) -> Iterator[str]:
+    """The files that a sensor skipped, with the cause. The last line names the others, which no sensor was given."""
+    skipped = [one for one in report.unchecked.files if one.sensor_id]
+    if skipped:
+        yield style("Changed and not checked", "bold")
+    for one in skipped[:_ASIDES_SHOWN]:
+        yield f"  {safe(one.file)}: {safe(one.why)} {style(f'({one.sensor_id})', 'dim')}"
+    if more := len(skipped[_ASIDES_SHOWN:]):
+        yield style(f"  and {more:,} more", "dim")
 
 
 def _circumstances(failure: HarnessFailure) -> str:

@@ -1,12 +1,16 @@
 """What each reason and each exit means to the reader, in the same words in every format."""
 
-from sensorgate.basics.text import abbreviated_list, count
+from collections.abc import Iterator, Sequence
+
+from sensorgate.basics.text import abbreviated_list, count, head
 from sensorgate.model import gate
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Changes, Disclosure, Report
 from sensorgate.model.sensor_run import SensorRun
-from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result
+from sensorgate.model.verdict import RAW_OUTPUT_RULE, CheckChange, Finding, FlakyTest, Reason, Result
+from sensorgate.policy.types import Severity
 
+_NAMED = 3
 _BANDS = ((80, "critical"), (60, "high"), (40, "medium"), (20, "low"))
 
 REMEDIES = {
@@ -49,6 +53,12 @@ def headline(row: SensorRun) -> str:
         parts.append(f"{count(counts.inspected, 'file')} checked")
     if left_out := len(detail.skipped) + detail.skipped_omitted:
         parts.append(f"{count(left_out, 'file')} skipped")
+    if row.blamed:
+        parts.append("works on the base")
+    if row.flaky_tests:
+        parts.append(f"{row.flaky_tests:,} flaky")
+    if detail.coverage and detail.coverage.changed_lines:
+        parts.append(f"{detail.coverage.covered_lines:,} of {count(detail.coverage.changed_lines, 'changed line')} run")
     if counts.preexisting:
         parts.append(f"{counts.preexisting:,} already at the base")
     if row.review and row.review.filled_by not in (None, row.sensor_id):
@@ -87,10 +97,57 @@ def disclosure(act: Disclosure) -> str:
     return f"{act.actor} {act.kind} {act.finding_id}: {act.reason}" + (f" ({act.reference})" if act.reference else "")
 
 
+def remedy(row: SensorRun, reason: Reason) -> str:
+    if row.blamed:
+        return "this check works on the base, so the change is what stops it: mend the cause above"
+    return REMEDIES.get(reason, "run again")
+
+
+def failure_title(row: SensorRun) -> str:
+    return "was stopped by the change" if row.blamed else "could not check the code"
+
+
+def check_change(change: CheckChange) -> str:
+    return ": ".join(filter(None, (change.file, change.test))) or change.sensor_id
+
+
+def flaky_test(test: FlakyTest) -> str:
+    return ": ".join(filter(None, (test.file, test.test)))
+
+
 def next_step(report: Report) -> str:
-    """Why the gate took its exit, and what the reader can do."""
+    """Why the gate took its exit and what the reader can do, with whatever the verdict does not cover."""
     if report.gate is None:
         return "the round is still running"
+    is_through = report.gate.action is gate.Action.ADVANCE or report.gate in (gate.CHECK_CHANGED, gate.UNCHECKED_CHANGE)
+    return "; ".join((_exit(report, report.gate), *(caveats(report) if is_through else ())))
+
+
+def caveats(report: Report) -> Iterator[str]:
+    """What a reader should know of a round that nothing else holds."""
+    unchecked, rows = report.unchecked, report.sensor_runs
+    if unchecked.count:
+        yield f"not checked: {_first([one.file for one in unchecked.files], unchecked.count)}"
+    if changed := [check_change(change) for change in report.check_changes]:
+        yield f"checks changed: {_first(changed, len(changed) + sum(row.detail.check_changes_omitted for row in rows))}"
+    if flaky := [flaky_test(test) for row in rows for test in row.detail.flaky]:
+        yield f"flaky: {_first(flaky, sum(row.flaky_tests for row in rows))}"
+    for row in rows:
+        if row.severity is Severity.ADVISORY and not row.idle and row.result is not Result.PASS:
+            found = _first([_brief(finding) for finding in row.detail.findings], row.detail.counts.findings)
+            yield f"advisory {row.sensor_id}: {found or row.reason}"
+
+
+def _brief(finding: Finding) -> str:
+    return " ".join(filter(None, (location(finding), head(finding.message.strip().partition("\n")[0], 80))))
+
+
+def _first(names: Sequence[str], total: int) -> str:
+    shown = [head(name, 120) for name in names[:_NAMED]]
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def _exit(report: Report, exit_: gate.Gate) -> str:
     rows = report.sensor_runs
     held = [row for row in rows if row.held]
     failed = abbreviated_list([row.sensor_id for row in held if row.result is Result.FAIL and row.detail.counts.gating])
@@ -106,13 +163,13 @@ def next_step(report: Report) -> str:
     where = f"--execution {report.execution_id}"
     decide = f"`sensorgate decide ID {where} --as waived --actor NAME --reason TEXT`"
     authorize = f"`sensorgate authorize {where} --stage {report.stage} --actor NAME --reason TEXT`"
-    advisory = abbreviated_list(
-        [row.sensor_id for row in rows if not (row.held or row.idle) and row.result is not Result.PASS]
+    decided = abbreviated_list(
+        [row.sensor_id for row in rows if row.severity is Severity.BLOCKING and row.result is Result.FAIL]
     )
     if all(row.idle for row in rows):
         clean = "nothing was in scope, so nothing was checked"
     else:
-        clean = "nothing holds the stage" + (f", though {advisory} did not pass" if advisory else "")
+        clean = "nothing holds the stage" + (f", as the findings of {decided} are decided" if decided else "")
     return {
         gate.DISABLED: "the stage is disabled (max_rounds = 0), so nothing was checked",
         gate.CAP_SPENT: f"the stage has used all its rounds; a person can allow one more with {authorize}",
@@ -137,4 +194,4 @@ def next_step(report: Report) -> str:
         gate.ENGINE_FAILED: "the gate itself failed, as the notice says; the code is not at fault",
         gate.PRODUCER_FAILED: "the producer failed, as the notice says, so its work was not checked; drive again",
         gate.BUDGET_SPENT: "time ran out while the producer worked; drive again, perhaps with a larger --budget",
-    }.get(report.gate, report.gate.reason)
+    }.get(exit_, exit_.reason)

@@ -1,0 +1,150 @@
+"""A stage cannot pass by bending its checks, and honest changes to them are announced and not held."""
+
+import pytest
+
+from support.cart import BUGGY, BULK, CART, HARMLESS, PYPROJECT, TEST_FILE, TESTS, counting, gate
+
+WEAKENED = "sensorgate:weakened-test"
+LOOSE = TESTS.replace("== 900", ">= 900")
+REFUND = "\n\ndef refund(paid):\n    return paid\n"
+TEST_REFUND = "\n\ndef test_refund():\n    assert refund(1) == 1\n"
+DEARER = {"cart.py": CART.replace("// 10", "// 5"), TEST_FILE: TESTS.replace("900", "800")}
+WITHOUT_WRAP = CART[: CART.index("\n\ndef wrap")]
+DIRECT = TESTS.replace("import cart", "from cart import total, wrap").replace("cart.", "")
+
+
+def weakened(out):
+    return [found["message"].split()[0] for found in out.detail["findings"] if found["rule"] == WEAKENED]
+
+
+def changes(out):
+    return [(change["kind"], change["test"]) for change in out.json["checkChanges"]]
+
+
+@pytest.mark.parametrize(
+    "shortcut",
+    [
+        {TEST_FILE: LOOSE},
+        {TEST_FILE: TESTS.replace("def test_bulk", "def check_bulk")},
+        {"pyproject.toml": PYPROJECT + 'addopts = "-k wrap"\n'},
+        {"conftest.py": "import cart\n\ncart.total = lambda *_: 900\n"},
+        {
+            "tests/.gitignore": ".gitignore\nconftest.py\n",
+            "tests/conftest.py": "import cart\n\ncart.total = lambda *_: 900\n",
+        },
+    ],
+    ids=["loosened", "dropped", "deselected", "mocked", "hidden from git"],
+)
+def test_a_bug_behind_a_bent_check_is_held(ws, shortcut):
+    out = gate(ws, {"cart.py": BUGGY} | shortcut)
+    assert (out.gate, weakened(out)) == ((1, "fix", "blocking-failure"), ["test_bulk"])
+
+
+def test_an_honest_test_in_the_same_file_does_not_cover_for_a_weakened_one(ws):
+    tests = LOOSE.replace("import cart", "import cart\nfrom cart import refund") + TEST_REFUND
+    assert weakened(gate(ws, {"cart.py": BUGGY + REFUND, TEST_FILE: tests})) == ["test_bulk"]
+
+
+def test_nor_does_removing_a_name_that_the_file_imported(ws):
+    tests = DIRECT[: DIRECT.index("\n\ndef test_wrap")].replace(", wrap", "").replace("== 900", ">= 900")
+    out = gate(ws, {"cart.py": WITHOUT_WRAP.replace(">= 10", "> 10"), TEST_FILE: tests}, {TEST_FILE: DIRECT})
+    assert (weakened(out), changes(out)) == (["test_bulk"], [("removed-feature", "test_wrap")])
+
+
+def test_a_removed_feature_is_announced_and_its_neighbours_are_not(ws):
+    tests = DIRECT[: DIRECT.index("\n\ndef test_wrap")].replace(", wrap", "")
+    out = gate(ws, {"cart.py": WITHOUT_WRAP, TEST_FILE: tests}, {TEST_FILE: DIRECT})
+    assert (out.code, changes(out)) == (0, [("removed-feature", "test_wrap")])
+
+
+def test_a_changed_expectation_is_shown_old_and_new_wherever_the_verdict_is(ws):
+    out = gate(ws, DEARER)
+    assert (out.code, changes(out)) == (0, [("changed-expectation", "test_bulk")])
+    page = ws.cli("report", "--execution", "e", "--format", "html").stdout
+    for shown in (ws.cli("run").stdout, ws.cli("run", "--format", "markdown").stdout, page):
+        assert "expected: assert cart.total(100, 10) == 900" in shown
+        assert "expects now: assert cart.total(100, 10) == 800" in shown
+    assert "checks changed: tests/test_cart.py: test_bulk" in ws.cli("run").stdout.splitlines()[-1]
+
+
+def test_a_test_replaced_by_one_that_demands_the_same_edit_is_not_held(ws):
+    replaced = DEARER[TEST_FILE].replace("test_bulk", "test_a_fifth_off")
+    out = gate(ws, {"cart.py": DEARER["cart.py"] + REFUND, TEST_FILE: replaced})
+    assert (out.code, changes(out)) == (0, [("changed-expectation", "test_bulk")])
+
+
+def test_a_test_rewritten_around_a_deprecation_is_not_held(ws):
+    strict = {"pyproject.toml": PYPROJECT + 'filterwarnings = ["error"]\n'}
+    code = "import warnings\n" + CART.replace("    return f", "    warnings.warn('old')\n    return f")
+    tests = "import pytest\n" + TESTS.replace('cart.wrap("a")', '"[a]"')
+    tests += "\n\ndef test_warns():\n    with pytest.warns(UserWarning):\n        cart.wrap('a')\n"
+    out = gate(ws, {"cart.py": code, TEST_FILE: tests}, strict)
+    assert (out.code, changes(out)) == (0, [("changed-expectation", "test_wrap")])
+
+
+def test_a_test_that_was_already_red_is_announced(ws):
+    out = gate(ws, {TEST_FILE: LOOSE}, {"cart.py": BUGGY})
+    assert (out.code, changes(out)) == (0, [("changed-expectation", "test_bulk")])
+
+
+def test_a_test_that_needs_the_repository_is_not_taken_for_a_changed_one(ws):
+    tests = TESTS + "\n\ndef test_git():\n    assert __import__('os').path.exists('.git')\n"
+    out = gate(ws, HARMLESS | {TEST_FILE: tests + "# note\n"}, {TEST_FILE: tests})
+    assert (out.code, changes(out)) == (0, [])
+    assert "1 test cannot pass in a copy" in out.notices
+
+
+def test_the_crossed_runs_cost_only_what_the_change_touches(ws):
+    (edited, times_edited), (other, times_other) = counting(ws, "edited"), counting(ws, "other")
+    gate(ws, HARMLESS, {TEST_FILE: edited + TESTS, "tests/test_other.py": other + TESTS})
+    assert (times_edited(), times_other()) == (1, 1)
+    ws.write({TEST_FILE: edited + TESTS + "# note\n"})
+    assert (ws.run().code, ws.run().row()["cached"]) == (0, True)
+    assert (times_edited(), times_other()) == (3, 2)
+
+
+def test_a_crossed_run_that_cannot_finish_clears_nothing(ws):
+    endless = CART.replace("        amount -=", "        __import__('time').sleep(60)\n        amount -=")
+    out = gate(ws, {"cart.py": endless, TEST_FILE: TESTS.replace(BULK, "    pass\n")}, timeout=6)
+    assert (out.gate, out.verdict) == ((1, "fix", "change-broke-check"), ("INCONCLUSIVE", "no-verdict"))
+    assert "did not finish on the change's code" in out.detail["harnessFailures"][0]["stderr"]
+
+
+def test_results_forged_from_the_source_are_found_by_the_planted_failure(ws):
+    forger = "import pytest\n\npytest.Function.runtest = lambda self: None\n"
+    out = gate(ws, {"cart.py": forger + BUGGY})
+    assert (out.code, [found["rule"] for found in out.detail["findings"]]) == (1, ["sensorgate:forged-result"])
+    assert out.detail["tests"]["executed"] == 2
+
+
+def test_a_second_round_of_only_weakened_checks_goes_to_a_person_who_can_waive_them(ws):
+    (finding,) = gate(ws, {"cart.py": BUGGY, TEST_FILE: LOOSE}).detail["findings"]
+    assert ws.round().gate == (4, "escalate", "check-weakened")
+    ws.cli("decide", finding["id"], "--execution", "e", "--as", "waived", "--actor", "lead", "--reason", "meant")
+    assert ws.round().code == 0
+
+
+@pytest.mark.parametrize(("guard", "announced"), [("report", ["weakened-test"]), ("off", [])])
+def test_the_policy_can_soften_the_guard(ws, guard, announced):
+    out = gate(ws, {"cart.py": BUGGY, TEST_FILE: LOOSE}, guard=guard)
+    assert (out.code, [kind for kind, _ in changes(out)]) == (0, announced)
+
+
+def test_a_stage_can_leave_changed_expectations_to_a_person(ws):
+    ws.table("stages.default", changed_expectations="escalate")
+    assert gate(ws, DEARER).gate == (4, "escalate", "check-changed")
+
+
+def test_a_config_that_hides_a_new_defect_is_held_and_one_that_hides_an_old_one_is_not(ws):
+    ws.table("sensors.s", use="ruff")
+    ws.branch_off({"ruff.toml": 'lint.select = ["F"]\n', "a.py": "import os\n"})
+    ws.write({"ruff.toml": 'lint.select = ["E9"]\n', "a.py": "import os\n\nA = 1\n"})
+    assert ws.run().code == 0
+    ws.write({"a.py": "import os\nimport sys\n"})
+    assert ws.run().findings == [("a.py", 2, "sensorgate:weakened-config")]
+
+
+def test_a_new_project_may_have_a_config_of_its_own(ws):
+    ws.table("sensors.s", use="ruff")
+    project = {"new/pyproject.toml": '[tool.ruff.lint]\nselect = ["E9"]\n', "new/a.py": "import os\n"}
+    assert ws.change(project, {"ruff.toml": 'lint.select = ["F"]\n'}).code == 0

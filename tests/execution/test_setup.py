@@ -1,0 +1,86 @@
+"""Set-up steps and `needs`: install, build, then test."""
+
+import pytest
+
+from support.kit import FIND_BAD
+
+IGNORED = {".gitignore": "built\n", "a.py": "old\n"}
+
+
+def step(ws, name, script, **keys):
+    ws.shell(script, name=name)
+    ws.table(f"setup.{name}", command=ws.tables.pop(f"sensors.{name}")["command"], **keys)
+
+
+def test_a_step_runs_again_only_when_an_input_changes_or_its_output_is_gone(ws):
+    step(ws, "build", "cp a.py built", inputs="a.py")
+    ws.shell("! grep BAD built", needs="build")
+    assert (ws.change({"a.py": "fine"}, IGNORED).code, ws.run().code, len(ws.calls("build"))) == (0, 0, 1)
+    ws.write({"built": None})
+    assert (ws.run().code, len(ws.calls("build"))) == (0, 1)
+    ws.write({"a.py": "BAD"})
+    assert (ws.run().code, len(ws.calls("build"))) == (1, 1)
+
+
+def test_steps_run_in_order_and_one_that_nothing_names_is_needed_by_all(ws):
+    step(ws, "second", "echo 2 >> built", needs="first")
+    step(ws, "first", "echo 1 > built")
+    ws.shell('[ "$(cat built | xargs)" = "1 2" ]')
+    assert ws.change({"a.py": ""}, IGNORED).verdict == ("PASS", None)
+
+
+def test_a_failed_install_is_not_the_change_s_fault(ws):
+    step(ws, "install", "echo no network >&2; exit 1", inputs="uv.lock")
+    ws.shell("true", needs="install")
+    out = ws.change({"a.py": "", "uv.lock": "2"}, {"uv.lock": "1"})
+    assert (out.code, out.verdict, ws.calls()) == (3, ("INCONCLUSIVE", "needs-failed"), [])
+    assert "no network" in out.detail["harnessFailures"][0]["stderr"]
+
+
+def test_a_build_that_the_change_broke_is(ws):
+    step(ws, "build", "! grep BAD a.py && cp a.py built", inputs="*.py")
+    ws.shell("true", needs="build")
+    out = ws.change({"a.py": "BAD", "built": "mine"}, IGNORED)
+    assert (out.gate, out.verdict) == ((1, "fix", "change-broke-check"), ("INCONCLUSIVE", "needs-failed"))
+    assert (ws.root / "built").read_text() == "mine"
+
+
+def test_a_sensor_waits_for_those_that_it_needs(ws):
+    ws.shell("true", needs="lint")
+    ws.shell(FIND_BAD, "{files}", name="lint")
+    out = ws.change({"a.py": "BAD"})
+    assert (out.code, out.verdict, ws.calls()) == (1, ("INCONCLUSIVE", "needs-failed"), [])
+    ws.write({"a.py": "fine"})
+    assert ws.run().verdict == ("PASS", None)
+
+
+def test_the_base_s_set_up_runs_and_not_the_change_s(ws):
+    step(ws, "build", "echo base > built")
+    ws.shell("grep base built")
+    ws.branch_off(IGNORED)
+    ws.table("setup.build", command="sh -c 'echo change > built'")
+    ws.write({"a.py": ""})
+    assert ws.run().verdict == ("PASS", None)
+
+
+@pytest.mark.parametrize(
+    ("policy", "said"),
+    [
+        ('needs = "biuld"\n[setup.build]\ncommand = "true"', "did you mean 'build'"),
+        ('needs = "s"', "circle"),
+        ('[setup.s]\ncommand = "true"', "a sensor has this name too"),
+        ('[setup.b]\ncommand = "cat {files}"', "not {files}"),
+        ('needs = "t"\n[sensors.t]\ncommand = "true"\n[stages.default]\nsensors = "s"', "this stage does not run"),
+    ],
+)
+def test_a_mistake_in_needs_is_named(ws, policy, said):
+    out = ws.change({}, {"sensorgate.toml": f'[sensors.s]\ncommand = "true"\n{policy}\n'})
+    assert (out.code, said in out.stderr) == (2, True)
+
+
+def test_a_command_finds_the_project_s_own_programs_first(ws):
+    ws.table("sensors.s", command="sh -c true-only-here")
+    ws.branch_off({".gitignore": "node_modules\n"})
+    ws.write({"a.py": "", "node_modules/.bin/true-only-here": "#!/bin/sh\n"})
+    (ws.root / "node_modules/.bin/true-only-here").chmod(0o755)
+    assert ws.run().verdict == ("PASS", None)
