@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sensorgate.catalog.ecosystem import Ecosystem
-from sensorgate.policy.preset import mention
 
 if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
@@ -36,7 +35,6 @@ class Python(Ecosystem):
     project_files = ("pyproject.toml", "setup.cfg", "setup.py")
     lock_files = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.txt")
     tool_lists = ("*requirements*.{txt,in}", "**/requirements/*.{txt,in}", "{Pipfile,tox.ini,noxfile.py}")
-    other_checks = {name: mention(name) for name in ("pyright", "pylint", "flake8")}
     config_files = (
         *("tox.{ini,toml}", ".flake8", ".coveragerc{,.toml}", "{,.}pylintrc{,.toml}", "pyrightconfig.json"),
         *("{ty,pyrefly}.toml", ".isort.cfg", ".bandit"),

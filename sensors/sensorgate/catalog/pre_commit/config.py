@@ -1,0 +1,70 @@
+"""A config taken apart, so that each hook can run alone and one that cannot be installed costs only its own verdict."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from sensorgate.catalog.support.manifests import listed
+
+_OWN = re.compile(r"(?:^|[\s/])sensorgate(?:-system|\.git)?(?:$|\s)")
+
+
+class Hook(msgspec.Struct, frozen=True):
+    repo: dict[str, Any]
+    """Its repository's keys, without `hooks`."""
+    keys: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return str(self.keys["id"])
+
+    @property
+    def entry(self) -> list[str]:
+        """The words of its command, where the config gives it."""
+        return str(self.keys.get("entry", "")).split()
+
+    @property
+    def args(self) -> list[str]:
+        return [str(argument) for argument in listed(self.keys.get("args"))]
+
+    @property
+    def is_the_gate(self) -> bool:
+        return any(_OWN.search(name) for name in (self.id, *self.entry[:4]))
+
+
+class Config(msgspec.Struct, frozen=True):
+    top: dict[str, Any]
+    """The keys beside `repos`."""
+    hooks: list[Hook]
+
+    def with_only(self, hooks: Sequence[Hook]) -> str:
+        """The text of a config that has just these hooks."""
+        repos = [{**hook.repo, "hooks": [{**hook.keys, "fail_fast": False}]} for hook in hooks]
+        return yaml.safe_dump({**self.top, "fail_fast": False, "repos": repos})
+
+
+def read(content: bytes, root: Path) -> Config:
+    """A `ValueError` says what is wrong with it. The runner checks the rest."""
+    try:
+        top = msgspec.convert(yaml.safe_load(content), dict[str, Any])
+        repos = msgspec.convert(top.pop("repos", None), list[dict[str, Any]])
+        return Config(top, [hook for repo in repos for hook in _hooks(repo, root)])
+    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
+def _hooks(repo: dict[str, Any], root: Path) -> Iterator[Hook]:
+    hooks = msgspec.convert(repo.get("hooks"), list[dict[str, Any]])
+    if not all("id" in hook for hook in hooks):
+        raise ValueError("a hook has no id")
+    keys = {key: value for key, value in repo.items() if key != "hooks"}
+    # The hooks run in a copy, from which a relative path would lead elsewhere.
+    if "rev" in keys and (root / str(keys.get("repo"))).is_dir():
+        keys["repo"] = str((root / str(keys["repo"])).resolve())
+    # The hooks of `meta` check the config itself, and not the change.
+    if keys.get("repo") != "meta":
+        yield from (Hook(keys, hook) for hook in hooks)
