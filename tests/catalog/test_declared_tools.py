@@ -62,6 +62,16 @@ def test_defect_fails_and_the_file_stays_as_it_was(ws, fixture):
     assert (ws.root / file).read_text() == defect["content"]
 
 
+@having("defect", "fixed")
+def test_fix_mends_the_defect(ws, fixture):
+    file, defect = fixture["file"], fixture["defect"]
+    ws.branch_off(base_of(fixture, "defect"))
+    ws.write({file: defect["content"]})
+    out = ws.cli("fix", "--format", "json")
+    assert (out.code, out.json["files"]) == (0, [{"file": file, "sensorIds": ["s"]}]), out.json
+    assert (ws.root / file).read_text() == defect["fixed"]
+
+
 @having("syntax_error")
 def test_syntax_error_is_a_defect(ws, fixture):
     file, case = fixture["file"], fixture["syntax_error"]

@@ -1,0 +1,143 @@
+"""Applying the safe fixes of a stage's built-ins to the changed files.
+
+The tools work in a copy, and only changed files are carried back. So a tool that rewrites a whole project, or that is
+stopped half-way, harms nothing.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sensorgate.basics.errors import UsageError
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import clean
+from sensorgate.catalog import CATALOG, ECOSYSTEMS, Kind
+from sensorgate.catalog.context import EarlyVerdict
+from sensorgate.execution.copy import copy_tree
+from sensorgate.execution.finalize import finalize_result
+from sensorgate.execution.round_context import RoundContext
+from sensorgate.execution.running_job import RunningJob
+from sensorgate.execution.scratch import Scratch
+from sensorgate.model.jobs import SensorPlan
+from sensorgate.model.tree_state import EXECUTABLE, FILE, mode
+from sensorgate.model.verdict import Reason, Result, Verdict
+from sensorgate.policy.types import Scope
+from sensorgate.steps.plan import sensor_plans
+from sensorgate.steps.prepare import Options, prepare
+from sensorgate.system import state
+from sensorgate.workspace.tree import Tree
+
+
+class FixedFile(Value, frozen=True):
+    file: str
+    sensor_ids: tuple[str, ...]
+
+
+class Fixer(Value, frozen=True, kw_only=True):
+    """How one sensor's fixes went."""
+
+    sensor_id: str
+    remaining: int
+    """How many findings it still has in the changed files."""
+    reason: Reason | None = None
+    """Why its tool did not run to the end, if it did not."""
+    cause: str | None = None
+
+
+class Fixes(Value, frozen=True, kw_only=True):
+    schema_version: int = 1
+    complete: bool
+    """Whether the tool of every blocking sensor with fixes ran to the end."""
+    files: tuple[FixedFile, ...]
+    sensors: tuple[Fixer, ...]
+    notices: tuple[str, ...]
+
+
+def apply_fixes(options: Options) -> Fixes:
+    prepared = prepare(options, state.home(), pin=False)
+    request, tree = prepared.request, prepared.tree
+    if tree.state.changed is None and not options.everything:
+        raise UsageError("\n".join((*request.notices, "pass --base REV, or --all to fix every file")))
+    changed = tree.state.files if tree.state.changed is None else tree.state.changed
+    editable = {path for path in changed if mode(tree.state.files.get(path, "")) in (FILE, EXECUTABLE)}
+    editable -= {*tree.state.unreadable, *tree.state.skipped}
+    plans = _fixing(sensor_plans(request, tree.state), editable)
+
+    fixers: list[Fixer] = []
+    edited_by: dict[str, list[str]] = {}
+    with tempfile.TemporaryDirectory(prefix="sensorgate-fix-") as folder:
+        round_context = RoundContext(request, 1, tree, Scratch(Path(folder, "scratch")))
+        copy = _copy(round_context) if plans else tree
+        at_stake = {path for plan in plans for job in plan.jobs for path in job.files} & editable
+        original = {path: (copy.root / path).read_bytes() for path in at_stake}
+        latest = dict(original)
+        for plan in plans:
+            verdicts = [_fix(RunningJob(round_context, plan, job, copy)) for job in plan.jobs]
+            fixers.append(_fixer(plan.sensor.id, verdicts, editable))
+            # A tool that was stopped may have written half a file.
+            stopped = any(verdict.result is Result.BLOCKED for verdict in verdicts)
+            for path, before in latest.items():
+                if stopped or not (copy.root / path).is_file():
+                    (copy.root / path).write_bytes(before)
+                elif (after := (copy.root / path).read_bytes()) != before:
+                    latest[path] = after
+                    edited_by.setdefault(path, []).append(plan.sensor.id)
+
+    files, notices = [], list(request.notices)
+    for path in sorted(path for path in latest if latest[path] != original[path]):
+        file = tree.root / path
+        if file.is_file() and file.read_bytes() == original[path]:
+            file.write_bytes(latest[path])
+            files.append(FixedFile(clean(path), tuple(edited_by[path])))
+        else:
+            notices.append(f"{clean(path)} was edited while the tools ran, so it is left as it is")
+    complete = not any(fixer.reason and plan.sensor.blocking for plan, fixer in zip(plans, fixers, strict=True))
+    return Fixes(complete=complete, files=tuple(files), sensors=tuple(fixers), notices=tuple(notices))
+
+
+def _fixing(plans: Iterable[SensorPlan], editable: set[str]) -> list[SensorPlan]:
+    """The plans that can fix a changed file. Formatters come last, to tidy what the other fixes leave."""
+    found = []
+    for plan in plans:
+        if plan.sensor.use and plan.sensor.verdict is None and CATALOG[plan.sensor.use].fix:
+            jobs = [job for job in plan.jobs if not editable.isdisjoint(job.files)]
+            if plan.sensor.scope is Scope.FILE:
+                jobs = [replace(job, files=tuple(filter(editable.__contains__, job.files))) for job in jobs]
+            if jobs:
+                found.append(replace(plan, jobs=tuple(jobs)))
+    return sorted(found, key=lambda plan: CATALOG[plan.sensor.use or ""].kind is Kind.FORMATTER)
+
+
+def _copy(round_context: RoundContext) -> Tree:
+    """The files of the folders above the workspace are linked in too: a tool may take its config from there."""
+    tree, top = round_context.tree, round_context.scratch.new_tree()
+    root = top / tree.root.relative_to(tree.root.anchor)
+    copy_tree(tree, root, tree.state.files, {})
+    for real, mirrored in zip(tree.root.parents, root.parents, strict=False):
+        for name in os.listdir(real) if os.access(real, os.R_OK) else ():
+            wanted = os.path.isfile(real / name) or name in ECOSYSTEMS.installed_folders
+            if wanted and name != ".git" and not (mirrored / name).exists():
+                (mirrored / name).symlink_to(real / name)
+    return replace(tree, root=root)
+
+
+def _fix(context: RunningJob) -> Verdict:
+    fix = CATALOG[context.sensor.use or ""].fix
+    assert fix is not None
+    try:
+        context.adapt()
+        verdict = fix(context)
+    except EarlyVerdict as ended:
+        verdict = ended.verdict
+    return finalize_result(context, verdict).verdict
+
+
+def _fixer(sensor_id: str, verdicts: Sequence[Verdict], editable: set[str]) -> Fixer:
+    findings = (finding for verdict in verdicts for finding in verdict.findings)
+    remaining = sum(finding.file is None or finding.file in editable for finding in findings)
+    if failed := next((verdict for verdict in verdicts if not (verdict.conclusive or verdict.idle)), None):
+        return Fixer(sensor_id=sensor_id, remaining=remaining, reason=failed.reason, cause=failed.cause)
+    return Fixer(sensor_id=sensor_id, remaining=remaining)
