@@ -62,10 +62,11 @@ def not_installed(modules: Iterable[str]) -> str:
 
 
 def import_root(context: "JobContext", project: str) -> str:
-    """The folder that holds a project's top-level modules."""
+    """The folder that holds a project's top-level modules, where its configuration does not say."""
     src = paths.join(project, "src")
     layout = context.tree.root / src
-    if layout.is_dir() and not (layout / "__init__.py").exists():
+    has_modules = any(path.startswith(f"{src}/") and path.endswith(_SOURCES) for path in context.tree.state.files)
+    if has_modules and not (layout / "__init__.py").exists():
         return src
     # On the search path, a package's own logging.py or types.py would stand in for Python's.
     modules = {paths.name(path).removesuffix(".py") for path in context.tree.state.by_folder.get(project, ())}

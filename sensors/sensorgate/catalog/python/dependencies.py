@@ -28,7 +28,7 @@ def _read(source: Source) -> ProjectManifest:
         if path := _PATH.search(requirement):
             folders.add(source.place(unquote(path[1])))
         elif name := _NAME.match(requirement):
-            names.add(_normal(name[1]))
+            names.add(normal_name(name[1]))
 
     provides = {}
     has_members = "workspace" in uv
@@ -37,15 +37,15 @@ def _read(source: Source) -> ProjectManifest:
         for_members = has_members and section is uv.get("sources")
         for written, choices in section.items():
             if not for_members:
-                names.add(_normal(written))
+                names.add(normal_name(written))
             for choice in map(table, listed(choices)):
                 if isinstance(choice.get("path"), str) and (folder := source.place(choice["path"])) is not None:
-                    provides[_normal(written)] = folder
+                    provides[normal_name(written)] = folder
                     folders.add(None if for_members else folder)
     own = table(project, "project").get("name") or poetry.get("name")
     return ProjectManifest(
         folder=source.folder,
-        provides=provides | ({_normal(own): source.folder} if isinstance(own, str) else {}),
+        provides=provides | ({normal_name(own): source.folder} if isinstance(own, str) else {}),
         names=names,
         folders={folder for folder in folders if folder is not None},
         has_members=has_members,
@@ -70,5 +70,5 @@ def _poetry_sections(poetry: dict[str, Any]) -> list[dict[str, Any]]:
     return [table(poetry, "dependencies"), table(poetry, "dev-dependencies"), *groups]
 
 
-def _normal(name: str) -> str:
+def normal_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()

@@ -1,38 +1,71 @@
-"""Editable installs name the working tree. A job on a copy must import from the copy instead."""
+"""An editable install names one checkout. A job on any other tree must import from that tree instead."""
 
 import os
-import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.python import site_packages
+from sensorgate.catalog.python import ECOSYSTEM, environment, injection, layout
 
 
 def redirect(context: JobContext) -> None:
-    root = context.working_root
-    folders = dict.fromkeys(_editable_installs(context, root))
-    moved = [
-        str(context.tree.root / Path(folder).relative_to(root))
-        for folder in folders
-        if Path(folder).is_relative_to(root)
-    ]
-    if moved:
-        context.env["PYTHONPATH"] = os.pathsep.join(filter(None, (context.env.get("PYTHONPATH"), *moved)))
+    if found := other_checkouts(context):
+        injection.at_startup(context, moves=found | {str(context.tree.root): str(context.tree.root)})
 
 
-def _editable_installs(context: JobContext, root: Path) -> Iterator[str]:
-    """The folders of the working tree that Python environments within the sensor's reach import from."""
-    near = (
-        root / folder / name for folder in paths.self_and_ancestors(context.job.folder) for name in (".venv", "venv")
-    )
-    programs = (context.tool(name) for name in (*context.sensor.command[:1], "python3"))
-    prefixes = (*near, *(Path(program).parent.parent for program in programs if program))
-    mention = re.compile(rf"""{re.escape(str(root))}(?:/[^'"\n]*)?(?=['"\n]|$)""")
-    for packages in (folder for prefix in prefixes for folder in site_packages(prefix)):
-        for file in packages.glob("*.pth"):
-            yield from mention.findall(os.fsdecode(file.read_bytes()))
-        # An import hook names the packages themselves, and not the folders that hold them.
-        for file in packages.glob("_*editable*.py"):
-            yield from map(os.path.dirname, mention.findall(os.fsdecode(file.read_bytes())))
+def other_checkouts(context: JobContext) -> dict[str, str]:
+    """From each other place that holds this workspace's code, to where the job's tree holds it."""
+    if not context.once("has python", lambda: any(path.endswith(".py") for path in context.tree.state.files)):
+        return {}
+    found = dict(context.once("python checkouts", lambda: _same_repository(context)))
+    for folder in {*environment.package_folders(context), *environment.package_folders(context, "python3")}:
+        found |= context.once(("python clones", folder), partial(_same_name, context, folder))
+    return found
+
+
+def moved(place: str, moves: dict[str, str]) -> str:
+    source = max((source for source in moves if paths.within(place, source)), key=len, default=None)
+    return place if source is None else moves[source] + place.removeprefix(source)
+
+
+def _same_repository(context: JobContext) -> dict[str, str]:
+    places = {context.working_root, *_worktrees(context.working_root)} - {context.tree.root}
+    return {str(place): str(context.tree.root) for place in places}
+
+
+def _worktrees(root: Path) -> Iterator[Path]:
+    """Where the workspace is in each of its repository's worktrees. Reading git's files spares every job a process."""
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    if top is None:
+        return
+    common = top / ".git"
+    with suppress(OSError):
+        if common.is_file():
+            own = top / _line(common).removeprefix("gitdir: ")
+            common = (own / _line(own / "commondir")).resolve()
+        if common.name == ".git":
+            yield common.parent / root.relative_to(top)
+        for file in common.glob("worktrees/*/gitdir"):
+            yield (file.parent / _line(file)).resolve().parent / root.relative_to(top)
+
+
+def _line(file: Path) -> str:
+    return os.fsdecode(file.read_bytes()).rstrip("\n")
+
+
+def _same_name(context: JobContext, site_packages: Path) -> dict[str, str]:
+    """The editable installs, such as from a second clone, that have the name of one of the workspace's projects."""
+    known = {str(context.tree.root): str(context.tree.root)} | _same_repository(context)
+    elsewhere = {
+        name: place
+        for name, place in environment.editable_projects(site_packages)
+        if not any(paths.within(place, checkout) for checkout in known)
+    }
+    if not elsewhere:
+        return {}
+    projects = sorted(set(map(paths.parent, paths.matching(ECOSYSTEM.project_files, context.tree.state.files))))
+    names = {layout.of(context, project).name: project for project in reversed(projects)}
+    return {place: str(context.tree.root / names[name]) for name, place in elsewhere.items() if name in names}

@@ -8,11 +8,9 @@ from sensorgate.catalog.python.common import (
     LOCK_FILES,
     PROJECT_FILES,
     TEST_FILES,
-    extend_search_path,
-    import_root,
 )
 from sensorgate.catalog.python.testing import runner
-from sensorgate.catalog.support.projects import if_tested, needed
+from sensorgate.catalog.support.projects import if_tested
 from sensorgate.model import scope
 from sensorgate.model.verdict import Verdict
 from sensorgate.policy import command
@@ -31,7 +29,6 @@ def _check(context: "JobContext") -> Verdict:
     from sensorgate.catalog.python.injection import PACKAGE
     from sensorgate.catalog.python.testing.run import run_tests
 
-    extend_search_path(context, "PYTHONPATH", _import_roots(context))
     others = scope.project_folders(context.sensor, context.tree.state) - {context.job.folder}
     nested = sorted(paths.relative(f, context.job.folder) for f in others if paths.within(f, context.job.folder))
     # These come last so that they outrank the policy's and the project's own.
@@ -46,20 +43,9 @@ def _check(context: "JobContext") -> Verdict:
     return run_tests(context, "pytest", [*context.sensor.command, *flags], TEST_FILES)
 
 
-def _import_roots(context: "JobContext") -> list[str]:
-    """The workspace's own code comes first, so that an installed copy of it is never what gets tested."""
-    own = context.job.folder
-    # An inner project that no manifest asks for may be an example, whose modules must not shadow installed ones.
-    asked = {folder for needs in context.tree.state.needs.values() for folder in needs}
-    others = [folder for folder in needed(context) if folder in asked or not paths.within(folder, own)]
-    first, *rest = (import_root(context, folder) for folder in (own, *others))
-    # As under `python -m pytest`, `src` itself can be imported.
-    return [first, *([own] if first == paths.join(own, "src") else []), *rest]
-
-
 BUILTIN = Builtin(
     summary="Run each affected Python project's tests with pytest",
-    defaults={"command": ["pytest"], "matches": "*.py", "project_config": PROJECT_FILES},
+    defaults={"command": ["pytest"], "matches": "**", "project_config": PROJECT_FILES},
     kind=Kind.TEST_RUNNER,
     runner=runner(TEST_FILES),
     config_files=_CONFIGS,

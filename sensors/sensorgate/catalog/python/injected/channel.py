@@ -61,7 +61,7 @@ class Selection:
 
     def __init__(self, tests: list[list[str]]) -> None:
         self._tests = {(file, name) for file, name in tests}
-        self._places = set()
+        self._places: set[str] = set()
         for place, _ in self._tests:
             while place not in self._places:
                 self._places.add(place)

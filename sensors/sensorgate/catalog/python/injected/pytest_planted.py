@@ -75,6 +75,7 @@ def is_reported(session: Any, name: str) -> bool | None:
 
 
 def _collect(neighbour: Any, name: str, test: Any) -> Any:
+    place: dict[str, Any]
     if hasattr(neighbour, "path"):
         place = {"path": Path(neighbour.path).with_name(f"{name}.py")}
     else:

@@ -6,6 +6,7 @@ beside the cache, and the cache is dropped when a file looks like one of them an
 """
 
 import fcntl
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Value, pack, unpack
 
+_logger = logging.getLogger(__name__)
 _MOST_VERSIONS = 200
 _EDITED_MEANWHILE = -1
 
@@ -49,7 +51,8 @@ class IncrementalCache:
     def _trusted(self) -> _Stamps | None:
         try:
             stamps = unpack(self._record.read_bytes(), _Stamps)
-        except (OSError, EngineError):
+        except (OSError, EngineError) as error:
+            _logger.info("starting mypy's cache afresh, since its record cannot be read: %s", error)
             return None
         for file, versions in stamps.files.items():
             stamp = _stamp(file)

@@ -7,6 +7,7 @@ from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from sensorgate.basics import paths
+from sensorgate.catalog.python import ECOSYSTEM
 from sensorgate.catalog.python.common import NO_BYTECODE, extend_search_path, import_root
 from sensorgate.catalog.python.mypy import config as mypy_config
 from sensorgate.catalog.python.mypy import output as mypy_output
@@ -112,11 +113,16 @@ def _flags(context: "JobContext", config: Config) -> Iterator[str]:
             yield f"--{key.replace('_', '-')}={context.temp / key}"
         elif key == "install_types":
             yield from ("--no-install-types", "--interactive")
-    # A mypy from elsewhere would look for the project's dependencies beside itself.
-    python, program = context.tool("python") or "", context.tool(context.sensor.command[0]) or ""
-    elsewhere = python.startswith(f"{context.tree.root}/") and paths.parent(python) != paths.parent(program)
-    if elsewhere and "python_executable" not in config.settings:
+    if (python := project_python(context)) and "python_executable" not in config.settings:
         yield f"--python-executable={python}"
+
+
+def project_python(context: "JobContext") -> str | None:
+    """The project's own Python, if mypy is from elsewhere and would look for dependencies beside itself."""
+    python, program = context.tool("python") or "", context.tool(context.sensor.command[0]) or ""
+    environments = (str(context.tree.root), *ECOSYSTEM.environments(context.env))
+    is_own = any(paths.within(python, folder) for folder in environments)
+    return python if is_own and paths.parent(python) != paths.parent(program) else None
 
 
 def _exclusions(context: "JobContext", config: Config) -> Iterator[str]:

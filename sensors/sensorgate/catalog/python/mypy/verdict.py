@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
-from sensorgate.catalog.python.common import extend_search_path, import_root, not_installed, third_party
+from sensorgate.catalog.python import layout, missing
+from sensorgate.catalog.python.common import extend_search_path
 from sensorgate.catalog.python.mypy import run as mypy_run
 from sensorgate.catalog.python.mypy.config import Config
 from sensorgate.catalog.python.mypy.output import MypyOutput
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _IMPORT_RULES = ("import-not-found", "import-untyped", "import")
 _QUOTED = re.compile(r'"([\w.]+)"')
+_NO_ATTRIBUTE = re.compile(r'Module "([\w.]+)" has no attribute "(\w+)"')
 _NO_PLUGIN = re.compile(r"Error importing plugin .+ No module named '([\w.]+)'")
 # What correct code is blamed for when the types of a package that it uses are missing.
 _KNOCK_ON_RULES = ("no-any-return", "no-any-unimported", "untyped-decorator", "unused-ignore")
@@ -34,7 +36,7 @@ def check(context: "JobContext") -> Verdict:
     given_path = "MYPYPATH" in context.env
     shared = config.names_targets and config.folder != context.job.folder
     borrowed = [] if shared else needed(context)
-    extend_search_path(context, "MYPYPATH", [import_root(context, folder) for folder in borrowed])
+    extend_search_path(context, "MYPYPATH", [root for folder in borrowed for root in layout.of(context, folder).roots])
     output = mypy_run.run(context, config)
     # Its stderr is mostly the log.
     context.quotes_output = not (output.errors or output.complaints or output.prose)
@@ -101,8 +103,8 @@ def _stopped(context: "JobContext", output: MypyOutput) -> Verdict:
     said = "\n".join((*output.prose, *(f"{error.file or 'mypy'}: {error.message}" for error in output.errors)))
     if "There are no .py[i] files" in said:
         return all_skipped(dict.fromkeys(context.job.files, _LEFT_OUT))
-    if missing := third_party(_NO_PLUGIN.findall(said), state, context.job.folder):
-        return undecided(Reason.MISSING_DEPENDENCY, f"{said}\n{not_installed(missing)}")
+    if (absent := missing.among(context, _NO_PLUGIN.findall(said))).modules:
+        return replace(absent.verdict((), checked_the_rest=False), cause=f"{said}\n{absent.cause}")
     if "Duplicate module named" in said or "Source file found twice" in said:
         said = f"{said}\n{_SAME_NAME_HINT}"
     return undecided(Reason.SCRIPT_ERROR, said)
@@ -139,17 +141,17 @@ def _own(context: "JobContext", errors: Sequence[Finding], borrowed: Sequence[st
 
 def _blame(context: "JobContext", errors: Sequence[Finding]) -> Verdict:
     imports = {e: named[1] for e in errors if e.rule in _IMPORT_RULES and (named := _QUOTED.search(e.message))}
-    missing = third_party(imports.values(), context.tree.state, context.job.folder)
-    if not missing:
+    attributes = {e: ".".join(named.groups()) for e in errors if (named := _NO_ATTRIBUTE.match(e.message))}
+    python = mypy_run.project_python(context)
+    absent = missing.among(context, imports.values(), attributes=attributes.values(), python=python)
+    if not absent.modules:
         return by_findings(errors)
-    defects = tuple(
-        error
-        for error in errors
-        if not (
-            imports.get(error) in missing or error.rule in _KNOCK_ON_RULES or _KNOCK_ON_MESSAGE.search(error.message)
-        )
-    )
-    cause = f"the package or its stubs are {not_installed(missing)}"
-    if not defects:
-        return undecided(Reason.MISSING_DEPENDENCY, cause)
-    return Verdict(Result.FAIL, findings=defects, complete=False, lacks_dependency=True, notices=(cause,))
+    wanted = imports | attributes
+    defects = [error for error in errors if wanted.get(error) not in absent.modules and not _is_knock_on(error)]
+    if any(error.rule == "import-untyped" for error in imports):
+        absent = replace(absent, cause=f"{absent.cause} (for mypy, a package needs type hints or stubs)")
+    return absent.verdict(defects)
+
+
+def _is_knock_on(error: Finding) -> bool:
+    return error.rule in _KNOCK_ON_RULES or bool(_KNOCK_ON_MESSAGE.search(error.message))

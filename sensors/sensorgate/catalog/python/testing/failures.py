@@ -17,6 +17,7 @@ _NO_MODULE = re.compile(
     r"""(?:failed on \w+ with ")?(?:ModuleNotFoundError|(?:ImportError|ERROR): Error importing plugin "[\w.]+")"""
     r": No module named '([\w.]+)'"
 )
+_NO_NAME = re.compile(r"ImportError: cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'")
 _NO_FIXTURE = re.compile(r"^E +(fixture '(\w+)' not found)", re.MULTILINE)
 # Any other unknown fixture is taken for a slip in the tests.
 _PLUGIN_FIXTURES = {
@@ -63,13 +64,20 @@ def crash(context: "JobContext", traceback: str, rule: str, fallback: str | None
 
 
 def wanted_module(message: str) -> str | None:
+    """The module or pytest plugin for want of which a test failed."""
     found = _NO_MODULE.match(message)
-    return found and found[1]
+    return found[1] if found else _wanted_plugin(message)
 
 
-def wanted_plugin(message: str) -> str | None:
+def wanted_attribute(message: str) -> str | None:
+    """The dotted name that `from package import name` did not find. It may be a module."""
+    found = _NO_NAME.match(message)
+    return found and f"{found[2]}.{found[1]}"
+
+
+def _wanted_plugin(message: str) -> str | None:
     if "async def functions are not natively supported" in message:
-        return "a plugin for async tests"
+        return "pytest-asyncio"
     fixture = re.fullmatch(r"fixture '(\w+)' not found", message)
     return fixture and _PLUGIN_FIXTURES.get(fixture[1])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.python import injection
+from sensorgate.catalog.python import declared, injection
 from sensorgate.catalog.python.testing.events import Report
 from sensorgate.model.verdict import Reason, Result, Verdict
 
@@ -17,7 +17,7 @@ def write(context: JobContext, verdict: Verdict, report: Report, folder: Path, e
     if context.coverage_file is None or report.measuring is None or not verdict.conclusive:
         return verdict
     if not report.measuring.available:
-        cause = "min_changed_coverage needs coverage.py, which is not installed"
+        cause = f"min_changed_coverage needs coverage.py; run `{declared.add_command(context, 'coverage')}`"
         if verdict.result is Result.FAIL:
             return replace(verdict, notices=(*verdict.notices, cause))
         return replace(verdict, result=Result.INCONCLUSIVE, reason=Reason.MISSING_DEPENDENCY, cause=cause)

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.python import injection
 from sensorgate.catalog.python.common import NO_BYTECODE, is_absent
-from sensorgate.catalog.python.testing import bytecode, events, hang, profile
+from sensorgate.catalog.python.testing import bytecode, events, hang, imports, profile
 from sensorgate.catalog.python.testing.verdict import judge
 from sensorgate.model.verdict import Reason, Verdict, undecided
 
 
 def run_tests(context: JobContext, tool: str, argv: Sequence[str], test_files: tuple[str, ...]) -> Verdict:
     """`argv` must load one of the reporters in `injected`."""
+    imports.make_importable(context)
     verdict = _attempt(context, tool, argv, test_files, context.planted_test)
     if verdict.reason is Reason.SCRIPT_ERROR and verdict.tests and context.planted_test:
         # Every test passed and yet the run failed. A hook may have counted the planted failure.
@@ -41,6 +42,8 @@ def _attempt(
         if is_absent(tool, done):
             return undecided(Reason.TOOL_UNAVAILABLE)
         report = events.read(folder / "events")
+        if foreign := imports.foreign_module(context, report.imported):
+            return undecided(Reason.NO_VERDICT, foreign)
         verdict = replace(judge(context, done, report, test_files), planted_failure_seen=report.planted_failure_seen)
         return profile.write(context, verdict, report, folder, env)
 

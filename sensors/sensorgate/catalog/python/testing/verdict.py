@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import Finished, JobContext
-from sensorgate.catalog.python.common import not_installed, third_party
+from sensorgate.catalog.python import declared, missing
 from sensorgate.catalog.python.testing import failures
 from sensorgate.catalog.python.testing.events import Report
 from sensorgate.catalog.support.files import opening
@@ -30,6 +30,7 @@ from sensorgate.model.verdict import (
 COVERAGE_FLOOR_RULE = "coverage-floor"
 _TESTS_FAILED, _INTERNAL_ERROR, _USAGE_ERROR = 1, 3, 4
 _DEFINES_TEST = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
+_UNKNOWN_OPTION = re.compile(r"(?:unrecognized arguments|Unknown config option|Missing required plugins): .*")
 _CONFTEST = "ImportError while loading conftest"
 
 
@@ -40,7 +41,10 @@ def judge(context: JobContext, done: Finished, report: Report, test_files: tuple
         return replace(_unfinished(context, done, report), cases=cases)
     # A file that the command names is loaded whatever was asked for, and its failure sets the exit code.
     code = 0 if done.code == _TESTS_FAILED and len(cases) < len(met) else done.code
-    return replace(_finished(context, code, report, cases, test_files), cases=cases)
+    verdict = _finished(context, code, report, cases, test_files)
+    if code == _USAGE_ERROR:
+        verdict = _lacking_plugin(context, done, report) or verdict
+    return replace(verdict, cases=cases)
 
 
 def _cases(context: JobContext, report: Report) -> Iterator[TestCase]:
@@ -68,31 +72,40 @@ def _finished(
     assert report.finished is not None
     statuses = Counter(case.status for case in cases)
     tests = Tests(len(cases) - statuses[TestStatus.SKIPPED], statuses[TestStatus.FAILED], statuses[TestStatus.SKIPPED])
-    defects, missing = _split_missing_imports(context, tuple(case.failure for case in cases if case.failure))
+    failed = [case.failure for case in cases if case.failure]
+    absent, excused = _missing_imports(context, report, failed)
+    defects = [finding for finding in failed if finding not in excused]
     stopped = report.finished.stopped or _never_run(report)
-    unloaded = any(case.failure and not case.id.name for case in cases)
-    whole = code <= _TESTS_FAILED and not (missing or stopped or unloaded)
-    if whole and tests.executed and report.finished.missed_floor:
-        defects = (*defects, Finding(rule=COVERAGE_FLOOR_RULE, message=report.finished.missed_floor))
+    unloaded = any(case.failure and not case.id.name and case.failure not in excused for case in cases)
+    ran_the_rest = code <= _TESTS_FAILED and not (stopped or unloaded)
+    if excused:
+        verdict = replace(absent.verdict(defects, checked_the_rest=False), tests=tests)
+        ran_any = tests.executed > len(excused)
+        return _by_test(verdict, cases, excused) if ran_the_rest and ran_any else verdict
 
+    if ran_the_rest and tests.executed and report.finished.missed_floor:
+        defects.append(Finding(rule=COVERAGE_FLOOR_RULE, message=report.finished.missed_floor))
     if defects:
-        return Verdict(
-            Result.FAIL,
-            findings=defects,
-            complete=whole,
-            lacks_dependency=bool(missing),
-            skipped=_uncollected(context, cases, test_files) if whole else {},
-            tests=tests,
-            notices=(not_installed(missing),) if missing else (),
-        )
-    if missing:
-        return replace(undecided(Reason.MISSING_DEPENDENCY, not_installed(missing)), tests=tests)
+        skipped = _uncollected(context, cases, test_files) if ran_the_rest else {}
+        return Verdict(Result.FAIL, findings=tuple(defects), complete=ran_the_rest, skipped=skipped, tests=tests)
     if code in (_INTERNAL_ERROR, _USAGE_ERROR):
         return undecided(Reason.SCRIPT_ERROR)
     if stopped:
         return undecided(Reason.NO_VERDICT, f"the run stopped before its last test: {stopped}")
     verdict = by_report(code, ToolReport(tests=tests))
     return on_the_change(context, verdict, _uncollected(context, cases, test_files)) if verdict.conclusive else verdict
+
+
+def _by_test(verdict: Verdict, cases: tuple[TestCase, ...], excused: dict[Finding, str]) -> Verdict:
+    """Name each unresolved import with the test that it stopped. It is old only if it stopped that test before."""
+    stopped = [(case.id, excused[case.failure]) for case in cases if case.failure and case.failure in excused]
+    names = {f"{module} in {'::'.join(filter(None, (test.file, test.name)))}": module for test, module in stopped}
+    return replace(
+        verdict,
+        unresolved=tuple(names),
+        undeclared=tuple(name for name, module in names.items() if module in verdict.undeclared),
+        skipped={test.file: f"it needs {module}" for test, module in stopped if not test.name},
+    )
 
 
 def _never_run(report: Report) -> str:
@@ -120,20 +133,34 @@ def _unfinished(context: JobContext, done: Finished, report: Report) -> Verdict:
         return undecided(Reason.NO_VERDICT, "the process exited before it ran any test")
     said = text.plain(done.stderr.tail)
     crash = failures.crash(context, said, "conftest")
-    defects, missing = _split_missing_imports(context, (crash,))
-    if missing:
-        return undecided(Reason.MISSING_DEPENDENCY, not_installed(missing))
+    absent, excused = _missing_imports(context, report, [crash])
+    if excused:
+        return absent.verdict((), checked_the_rest=False)
     unparsed = crash.message.startswith(("SyntaxError", "IndentationError", "TabError"))
     plugin = "Error importing plugin" in crash.message and failures.wanted_module(crash.message)
     if plugin or (crash.file and (unparsed or _CONFTEST in said)):
-        return Verdict(Result.FAIL, findings=defects, complete=False)
-    return undecided(Reason.SCRIPT_ERROR)
+        return Verdict(Result.FAIL, findings=(crash,), complete=False)
+    return _lacking_plugin(context, done, report) or undecided(Reason.SCRIPT_ERROR)
 
 
-def _split_missing_imports(context: JobContext, findings: tuple[Finding, ...]) -> tuple[tuple[Finding, ...], set[str]]:
-    """The failures that are the code's, and what the others found not to be installed."""
-    modules = {finding: module for finding in findings if (module := failures.wanted_module(finding.message))}
-    absent = third_party(modules.values(), context.tree.state, context.job.folder)
-    excused = {finding: module for finding, module in modules.items() if module in absent}
-    excused |= {finding: plugin for finding in findings if (plugin := failures.wanted_plugin(finding.message))}
-    return tuple(finding for finding in findings if finding not in excused), set(excused.values())
+def _lacking_plugin(context: JobContext, done: Finished, report: Report) -> Verdict | None:
+    """pytest refuses the options of a plugin that is not installed, without saying whose they are."""
+    refusal = _UNKNOWN_OPTION.search(text.plain(done.stderr.tail))
+    if refusal is None:
+        return None
+    uninstalled, _ = missing.uninstalled_declarations(context, report.python)
+    plugin = next((found for found in uninstalled if found.name.startswith("pytest-")), None)
+    if plugin is None:
+        return None
+    command = declared.install_command(context, plugin)
+    return undecided(Reason.MISSING_DEPENDENCY, f"{refusal[0]}; not installed: {plugin.name}; run `{command}`")
+
+
+def _missing_imports(
+    context: JobContext, report: Report, findings: list[Finding]
+) -> tuple[missing.Missing, dict[Finding, str]]:
+    """What is not installed or built, and the failures that it explains, each with its module."""
+    modules = {finding: name for finding in findings if (name := failures.wanted_module(finding.message))}
+    attributes = {finding: name for finding in findings if (name := failures.wanted_attribute(finding.message))}
+    absent = missing.among(context, modules.values(), attributes=attributes.values(), python=report.python)
+    return absent, {finding: name for finding, name in (modules | attributes).items() if name in absent.modules}

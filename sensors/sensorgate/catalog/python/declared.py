@@ -1,0 +1,144 @@
+"""The distributions that a project's manifests, requirements and lock files declare, and how to install them."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.python import ECOSYSTEM, layout
+from sensorgate.catalog.python.dependencies import normal_name
+from sensorgate.catalog.support.manifests import listed, table
+from sensorgate.catalog.support.projects import needed
+
+_FILES = (*ECOSYSTEM.project_files, *ECOSYSTEM.tool_lists, "environment*.{yml,yaml}", *ECOSYSTEM.lock_files)
+_REQUIREMENT = r"([A-Za-z0-9][\w.-]*)(\[[\w, -]+\])?"
+_LISTED = re.compile(rf"^[ \t]*(?:- +|\w+ *= *(?=[A-Za-z]))?{_REQUIREMENT}(.*)", re.MULTILINE)
+_QUOTED = re.compile(rf"""["']{_REQUIREMENT}([ <>=!~;@][^\n]*?)?["']""")
+_LOCKED = re.compile(rf'^name = "{_REQUIREMENT}"()', re.MULTILINE)
+_MANAGERS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile": "pipenv"}
+# Each manager's command, then its option for an extra and for a group.
+_SYNC = {
+    "uv": ("uv sync --inexact", "--extra", "--group"),
+    "poetry": ("poetry install", "--extras", "--with"),
+    "pdm": ("pdm install", "--group", "--group"),
+}
+_ADD = {
+    "uv": "uv add --dev",
+    "poetry": "poetry add --group dev",
+    "pdm": "pdm add --dev",
+    "pipenv": "pipenv install --dev",
+}
+
+
+class Declaration(Value, frozen=True, kw_only=True):
+    name: str
+    extras: str = ""
+    file: str
+    required: bool = False
+    """Whether every working environment has it: it is in no extra or group, and has no marker."""
+    extra: str = ""
+    group: str = ""
+
+
+def declarations(context: JobContext) -> list[Declaration]:
+    """Those of the job's project, of the folders around it and of the projects that it needs. Lock files come last."""
+    return [found for path in _files(context) for found in _read(path, layout.text_of(context, path))]
+
+
+def added_by_the_change(context: JobContext, now: list[Declaration]) -> list[Declaration]:
+    base = context.tree.state.base or {}
+    edited = [path for path in _files(context) if path in base]
+    texts = context.tree.read_base(path for path in edited if base[path])
+    before = {
+        (d.name, d.extras) for path, content in texts for d in _read(path, content.decode("utf-8-sig", "replace"))
+    }
+    return [found for found in now if found.file in base and (found.name, found.extras) not in before]
+
+
+def install_command(context: JobContext, declaration: Declaration) -> str:
+    folder, name = paths.parent(declaration.file), paths.name(declaration.file)
+    manager = _manager(context)
+    if name.endswith((".txt", ".in")):
+        return f"{'uv ' if manager == 'uv' else ''}pip install -r {shlex.quote(declaration.file)}"
+    if name.endswith((".yml", ".yaml")):
+        return f"conda env update --file {shlex.quote(declaration.file)}"
+    if manager == "pipenv":
+        words = ["pipenv install --dev"]
+    elif name in ("tox.ini", "noxfile.py"):
+        return f"{'uv ' if manager == 'uv' else ''}pip install {declaration.name}"
+    elif manager in _SYNC:
+        sync, extra, group = _SYNC[manager]
+        words = [sync, *_option(extra, declaration.extra), *_option(group, declaration.group)]
+    elif declaration.group:
+        words = ["pip install", *_option("--group", declaration.group)]
+    else:
+        words = ["pip install", *_option("-e", f".[{declaration.extra}]" if declaration.extra else ".")]
+    return " ".join([f"cd {shlex.quote(folder)} &&", *words] if folder else words)
+
+
+def add_command(context: JobContext, name: str) -> str:
+    """The command that installs a development tool which the project does not declare."""
+    return f"{_ADD.get(_manager(context), 'pip install')} {name}"
+
+
+def _option(flag: str, value: str) -> list[str]:
+    return [flag, shlex.quote(value)] if value else []
+
+
+def _manager(context: JobContext) -> str:
+    for folder in paths.self_and_ancestors(context.job.folder):
+        tools = table(layout.toml_of(layout.text_of(context, paths.join(folder, "pyproject.toml"))), "tool")
+        by_file = (tool for name, tool in _MANAGERS.items() if (context.tree.root / folder / name).exists())
+        if manager := next(by_file, None) or next((tool for tool in ("uv", "poetry") if tool in tools), None):
+            return manager
+    return "pip"
+
+
+def _files(context: JobContext) -> list[str]:
+    own = context.job.folder
+    near = {*paths.self_and_ancestors(own), *needed(context)}
+    near |= {paths.join(folder, "requirements") for folder in near}
+    found = context.once("python manifests", lambda: paths.matching(_FILES, context.tree.state.files))
+    kept = (path for path in found if paths.parent(path) in near or (paths.within(path, own) and ".txt" in path))
+    return sorted(kept, key=lambda path: ("lock" in paths.name(path), not paths.within(path, own), path.count("/")))
+
+
+def _read(path: str, text: str) -> Iterator[Declaration]:
+    name = paths.name(path)
+    if name == "pyproject.toml":
+        yield from _pyproject(path, text)
+        return
+    if name.endswith(".py") or name == "Pipfile.lock":
+        pattern = _QUOTED
+    else:
+        pattern = _LOCKED if "lock" in name and not name.endswith(".txt") else _LISTED
+    for written, extras, rest in pattern.findall(text):
+        required = path.count("/") == 0 and name == "requirements.txt" and not re.search(r"[;:+]", rest)
+        yield Declaration(name=normal_name(written), extras=extras, file=path, required=required)
+
+
+def _pyproject(path: str, text: str) -> Iterator[Declaration]:
+    document = layout.toml_of(text)
+    project, tool = table(document, "project"), table(document, "tool")
+    poetry = table(tool, "poetry")
+    groups = table(document, "dependency-groups") | table(tool, "pdm", "dev-dependencies")
+    groups |= {name: list(table(group, "dependencies")) for name, group in table(poetry, "group").items()}
+    others = [
+        *listed(table(tool, "uv").get("dev-dependencies")),
+        *table(poetry, "dependencies"),
+        *table(poetry, "dev-dependencies"),
+        *(item for env in table(tool, "hatch", "envs").values() for item in listed(table(env).get("dependencies"))),
+    ]
+    sections = [
+        (project.get("dependencies"), True, "", ""),
+        *((items, False, extra, "") for extra, items in table(project, "optional-dependencies").items()),
+        *((items, False, "", group) for group, items in groups.items()),
+        (others, False, "", ""),
+    ]
+    for items, is_main, extra, group in sections:
+        for item in listed(items):
+            if isinstance(item, str) and (found := _LISTED.match(item)):
+                name, extras, required = normal_name(found[1]), found[2] or "", is_main and ";" not in item
+                yield Declaration(name=name, extras=extras, file=path, required=required, extra=extra, group=group)

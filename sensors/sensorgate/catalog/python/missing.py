@@ -1,0 +1,107 @@
+"""Imports that did not resolve: which are no fault of the code, and whether installing the project would mend them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from sensorgate.basics import text
+from sensorgate.basics.serialization import Value
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.python import declared, environment, generated
+from sensorgate.catalog.python.common import not_installed, third_party
+from sensorgate.catalog.python.declared import Declaration
+from sensorgate.catalog.python.dependencies import normal_name
+from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings
+
+# Well-known modules whose name is no part of their distribution's.
+_DISTRIBUTIONS = {
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "bson": "pymongo",
+    "cv2": "opencv",
+    "fitz": "pymupdf",
+    "google": "protobuf",
+    "grpc": "grpcio",
+    "mpl-toolkits": "matplotlib",
+    "mysqldb": "mysqlclient",
+    "pil": "pillow",
+    "pkg-resources": "setuptools",
+    "pytest-asyncio": "anyio",
+    "rest-framework": "djangorestframework",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+}
+_SHORTEST_PART = 3
+
+
+class Missing(Value, frozen=True, kw_only=True):
+    """The modules that only an installation or a build can supply."""
+
+    modules: frozenset[str] = frozenset()
+    undeclared: frozenset[str] = frozenset()
+    """Those that nothing the project declares could supply."""
+    cause: str = ""
+
+    def verdict(self, defects: Sequence[Finding], *, checked_the_rest: bool = True) -> Verdict:
+        """`defects` are the tool's findings, less those that these modules' absence explains."""
+        if not self.modules:
+            return by_findings(defects)
+        return Verdict(
+            Result.FAIL if defects else Result.INCONCLUSIVE,
+            None if defects else Reason.MISSING_DEPENDENCY,
+            cause="" if defects else self.cause,
+            findings=tuple(defects),
+            complete=not defects,
+            lacks_dependency=bool(defects),
+            unresolved=tuple(sorted(self.modules)) if checked_the_rest else (),
+            undeclared=tuple(sorted(self.undeclared)),
+            notices=(self.cause,) if defects else (),
+        )
+
+
+def among(
+    context: JobContext, modules: Iterable[str], *, attributes: Iterable[str] = (), python: str | None = None
+) -> Missing:
+    """Sort out the modules that a tool could not import. The workspace's own are left out: those are defects.
+
+    `attributes` are dotted names that `from package import name` did not find. `python` is the program whose
+    environment was searched, if it is not the job's command.
+    """
+    wanted = set(modules)
+    unbuilt = {module for module in wanted if generated.is_unbuilt(context, module)}
+    unbuilt |= {name for name in attributes if generated.is_unbuilt(context, name, may_be_package=False)}
+    absent = third_party(wanted - unbuilt, context.tree.state, context.job.folder)
+    causes = [f"not generated or built: {text.abbreviated_list(sorted(unbuilt))}"] if unbuilt else []
+    if not absent:
+        return Missing(modules=frozenset(unbuilt), cause="".join(causes))
+
+    uninstalled, expected = uninstalled_declarations(context, python)
+    # A package that should be there and is not may bring any module with it, under any name.
+    fallback = expected[0] if expected else None
+    suppliers = {module: next((d for d in uninstalled if _may_supply(d.name, module)), fallback) for module in absent}
+    undeclared = {module for module, supplier in suppliers.items() if supplier is None}
+    causes.append(not_installed(absent))
+    if commands := sorted({declared.install_command(context, d) for d in suppliers.values() if d}):
+        causes.append(f"run {' and '.join(f'`{command}`' for command in commands)}")
+    if undeclared:
+        causes.append(f"nothing that the project declares supplies {text.abbreviated_list(sorted(undeclared))}")
+    return Missing(modules=frozenset(absent | unbuilt), undeclared=frozenset(undeclared), cause="; ".join(causes))
+
+
+def uninstalled_declarations(context: JobContext, python: str | None) -> tuple[list[Declaration], list[Declaration]]:
+    """All that is declared and not installed, and the part of it that is required or that the change added."""
+    installed = environment.installed_names(environment.package_folders(context, python))
+    everything = declared.declarations(context)
+    uninstalled = [found for found in everything if found.name not in installed]
+    added = declared.added_by_the_change(context, everything)
+    expected = [found for found in added if found.extras or found.name not in installed]
+    return uninstalled, expected + [found for found in uninstalled if found.required]
+
+
+def _may_supply(distribution: str, module: str) -> bool:
+    """Whether the names are alike, as yaml and types-PyYAML are, or dateutil and python-dateutil."""
+    top = normal_name(module.partition(".")[0]).strip("-")
+    names = [name.replace("-", "") for name in (top, _DISTRIBUTIONS.get(top, top))]
+    parts = [distribution, *distribution.split("-")]
+    stems = {re.sub(r"^(?:types|python|py)|(?:stubs|python|py|\d+)$", "", part.replace("-", "")) for part in parts}
+    whole = distribution.replace("-", "")
+    return any(name in stems or name == whole or (len(name) > _SHORTEST_PART and name in whole) for name in names)

@@ -1,0 +1,84 @@
+"""Making the workspace's code importable as an editable install would, and checking that it was what ran."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+
+from sensorgate.basics import paths
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.python import editable, environment, injection, layout
+from sensorgate.catalog.python.common import extend_search_path
+from sensorgate.catalog.support.projects import needed
+from sensorgate.model import scope
+
+_PYTEST_CONFIGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_SETS_PYTHONPATH = re.compile(r"^\s*pythonpath\s*=", re.MULTILINE)
+
+
+def make_importable(context: JobContext) -> None:
+    """Stand in for each install that is missing or is a copy. An editable one is left to say what can be imported."""
+    editable_projects = _editable_projects(context)
+    for project in _projects(context):
+        if project in editable_projects:
+            continue
+        found = layout.of(context, project)
+        extend_search_path(context, "PYTHONPATH", _roots(context, project, found))
+        if found.packages:
+            places = {name: str(context.tree.root / folder) for name, folder in found.packages.items()}
+            injection.at_startup(context, packages=places)
+
+
+def foreign_module(context: JobContext, imported: Iterable[tuple[str, str]]) -> str | None:
+    """Says which of the workspace's modules was loaded from an installed copy or another checkout, if one was."""
+    tree, layouts = context.tree, [layout.of(context, project) for project in _projects(context)]
+    moves = editable.other_checkouts(context) | {str(tree.root): str(tree.root)}
+    for module, file in sorted(imported):
+        if "-packages/" in file:
+            is_foreign = any(_has_module(context, found, module) for found in layouts)
+        else:
+            place = os.path.abspath(context.cwd / file)
+            here = editable.moved(place, moves)
+            is_foreign = here != place and context.locate(here) in tree.state.files
+        if is_foreign:
+            return f"{module} was imported from {file}, so the tests did not run this tree's code"
+    return None
+
+
+def _projects(context: JobContext) -> list[str]:
+    own = context.job.folder
+    # An inner project that no manifest asks for may be an example, whose modules must not shadow installed ones.
+    asked = {folder for needs in context.tree.state.needs.values() for folder in needs}
+    return [own, *(folder for folder in needed(context) if folder in asked or not paths.within(folder, own))]
+
+
+def _roots(context: JobContext, project: str, found: layout.Layout) -> list[str]:
+    if project != context.job.folder or found.installable:
+        return list(found.roots)
+    # Nothing can install this project. Unless pytest is told its roots, it is taken to run as `python -m pytest`.
+    configs = (layout.text_of(context, paths.join(project, name)) for name in _PYTEST_CONFIGS)
+    if context.sensor.use == "pytest" and any(map(_SETS_PYTHONPATH.search, configs)):
+        return []
+    return [*found.roots, project] if found.roots == (paths.join(project, "src"),) else list(found.roots)
+
+
+def _editable_projects(context: JobContext) -> set[str]:
+    """The projects that the environment imports from this tree, once its editable installs are redirected."""
+    state, moves = context.tree.state, editable.other_checkouts(context)
+    moves[str(context.tree.root)] = str(context.tree.root)
+    targets = (t for folder in environment.package_folders(context) for t in environment.editable_targets(folder))
+    places = {os.path.relpath(editable.moved(target, moves), context.tree.root) for target in targets}
+    projects = scope.project_folders(context.sensor, state)
+    present = (place for place in places if place == "." or place in state.by_folder or f"{place}.py" in state.files)
+    return {paths.owner(f"{place}/.", projects) for place in present}
+
+
+def _has_module(context: JobContext, found: layout.Layout, module: str) -> bool:
+    top, _, rest = module.partition(".")
+    if top in sys.stdlib_module_names or top in ("test", "tests"):
+        return False
+    folders = [found.packages[top]] if top in found.packages else [paths.join(root, top) for root in found.roots]
+    stems = [paths.join(folder, rest.replace(".", "/")).rstrip("/") for folder in folders]
+    # A loose script, such as build.py, may share its name with a package that the tests use.
+    endings = ("/__init__.py", ".py") if rest or top.replace("_", "-") == found.name else ("/__init__.py",)
+    return any(f"{stem}{ending}" in context.tree.state.files for stem in stems for ending in endings)
