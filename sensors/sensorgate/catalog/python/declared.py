@@ -50,10 +50,9 @@ def declarations(context: JobContext) -> list[Declaration]:
 def added_by_the_change(context: JobContext, now: list[Declaration]) -> list[Declaration]:
     base = context.tree.state.base or {}
     edited = [path for path in _files(context) if path in base]
-    texts = context.tree.read_base(path for path in edited if base[path])
-    before = {
-        (d.name, d.extras) for path, content in texts for d in _read(path, content.decode("utf-8-sig", "replace"))
-    }
+    old = context.tree.read_base(path for path in edited if base[path])
+    texts = {path: content.decode("utf-8-sig", "replace") for path, content in old}
+    before = {(found.name, found.extras) for path, text in texts.items() for found in _read(path, text)}
     return [found for found in now if found.file in base and (found.name, found.extras) not in before]
 
 

@@ -77,7 +77,7 @@ def among(
     uninstalled, expected = uninstalled_declarations(context, python)
     # A package that should be there and is not may bring any module with it, under any name.
     fallback = expected[0] if expected else None
-    suppliers = {module: next((d for d in uninstalled if _may_supply(d.name, module)), fallback) for module in absent}
+    suppliers = {module: next((d for d in uninstalled if may_supply(d.name, module)), fallback) for module in absent}
     undeclared = {module for module, supplier in suppliers.items() if supplier is None}
     causes.append(not_installed(absent))
     if commands := sorted({declared.install_command(context, d) for d in suppliers.values() if d}):
@@ -97,7 +97,7 @@ def uninstalled_declarations(context: JobContext, python: str | None) -> tuple[l
     return uninstalled, expected + [found for found in uninstalled if found.required]
 
 
-def _may_supply(distribution: str, module: str) -> bool:
+def may_supply(distribution: str, module: str) -> bool:
     """Whether the names are alike, as yaml and types-PyYAML are, or dateutil and python-dateutil."""
     top = normal_name(module.partition(".")[0]).strip("-")
     names = [name.replace("-", "") for name in (top, _DISTRIBUTIONS.get(top, top))]

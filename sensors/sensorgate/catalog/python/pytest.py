@@ -4,13 +4,11 @@ from typing import TYPE_CHECKING
 
 from sensorgate.basics import paths
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.python import testing
 from sensorgate.catalog.python.common import (
     LOCK_FILES,
-    PROJECT_FILES,
     TEST_FILES,
 )
-from sensorgate.catalog.python.testing import runner
-from sensorgate.catalog.support.projects import if_tested
 from sensorgate.model import scope
 from sensorgate.model.verdict import Verdict
 from sensorgate.policy import command
@@ -22,10 +20,10 @@ _CONFIGS = ("{,.}pytest.{ini,toml}",)
 
 
 def check(context: "JobContext") -> Verdict:
-    return if_tested(context, _check, TEST_FILES)
+    return testing.check(context, _run, TEST_FILES)
 
 
-def _check(context: "JobContext") -> Verdict:
+def _run(context: "JobContext") -> Verdict:
     from sensorgate.catalog.python.injection import PACKAGE
     from sensorgate.catalog.python.testing.run import run_tests
 
@@ -45,9 +43,9 @@ def _check(context: "JobContext") -> Verdict:
 
 BUILTIN = Builtin(
     summary="Run each affected Python project's tests with pytest",
-    defaults={"command": ["pytest"], "matches": "**", "project_config": PROJECT_FILES},
+    defaults={"command": ["pytest"], **testing.DEFAULTS},
     kind=Kind.TEST_RUNNER,
-    runner=runner(TEST_FILES),
+    runner=testing.runner(TEST_FILES),
     config_files=_CONFIGS,
     config_sections={"pyproject.toml": ("tool.pytest",), "setup.cfg": ("tool:pytest",), "tox.ini": ("pytest",)},
     other_inputs=("conftest.py", *LOCK_FILES),
@@ -56,6 +54,7 @@ BUILTIN = Builtin(
         configs=(*_CONFIGS, "conftest.py"),
         mention_pattern=mention(r"pytest(?:-[\w-]+)?"),
         on_if_installed=True,
+        unless="django",
         tests=True,
     ),
     check=check,

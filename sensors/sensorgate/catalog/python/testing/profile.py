@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.python import declared, injection
+from sensorgate.catalog.python import ECOSYSTEM, declared, injection
 from sensorgate.catalog.python.testing.events import Report
 from sensorgate.model.verdict import Reason, Result, Verdict
 
@@ -31,4 +32,13 @@ def write(context: JobContext, verdict: Verdict, report: Report, folder: Path, e
     if done.code:
         problem = done.stderr.tail.strip().rpartition("\n")[2]
         return replace(verdict, notices=(*verdict.notices, f"coverage.py wrote no profile: {problem}"))
+    _name_the_rest(context, context.coverage_file)
     return verdict
+
+
+def _name_the_rest(context: JobContext, profile: Path) -> None:
+    """List the files that the project's settings omit, with no lines. Left out, they would count as never run."""
+    with profile.open("r+", encoding="utf-8", errors="surrogateescape") as lines:
+        named = {context.locate(line[3:].rstrip("\n")) for line in lines if line.startswith("SF:")}
+        rest = (path for path in paths.matching(ECOSYSTEM.sources, context.job.files) if path not in named)
+        lines.writelines(f"SF:{paths.relative(path, context.job.folder)}\nend_of_record\n" for path in rest)

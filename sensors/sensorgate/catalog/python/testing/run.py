@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,31 +16,38 @@ from sensorgate.catalog.python.testing.verdict import judge
 from sensorgate.model.verdict import Reason, Verdict, undecided
 
 
-def run_tests(context: JobContext, tool: str, argv: Sequence[str], test_files: tuple[str, ...]) -> Verdict:
-    """`argv` must load one of the reporters in `injected`."""
+def run_tests(
+    context: JobContext, tool: str, argv: Sequence[str], test_files: tuple[str, ...], cwd: str | None = None
+) -> Verdict:
+    """`argv` must load one of the reporters in `injected`. `cwd` is a workspace folder, by default the job's."""
     imports.make_importable(context)
-    verdict = _attempt(context, tool, argv, test_files, context.planted_test)
+    attempt = partial(_attempt, context, tool, argv, test_files, cwd)
+    verdict = attempt(context.planted_test)
     if verdict.reason is Reason.SCRIPT_ERROR and verdict.tests and context.planted_test:
         # Every test passed and yet the run failed. A hook may have counted the planted failure.
-        again = _attempt(context, tool, argv, test_files, None)
-        return replace(again, planted_failure_seen=verdict.planted_failure_seen)
+        return replace(attempt(None), planted_failure_seen=verdict.planted_failure_seen)
     return verdict
 
 
 def _attempt(
-    context: JobContext, tool: str, argv: Sequence[str], test_files: tuple[str, ...], planted_test: str | None
+    context: JobContext,
+    tool: str,
+    argv: Sequence[str],
+    test_files: tuple[str, ...],
+    cwd: str | None,
+    planted_test: str | None,
 ) -> Verdict:
     folder = _prepare(context, planted_test)
     env = _variables(context, folder)
     with injection.on_search_path(context, folder):
         try:
             with hang.stacks_before_timeout(folder, context.sensor.timeout):
-                done = context.run(argv, env=env)
+                done = context.run(argv, folder=cwd, env=env)
         except EarlyVerdict as early:
             if early.verdict.reason is not Reason.TIMEOUT:
                 raise
             return replace(early.verdict, cause=hang.describe(context, folder, events.read(folder / "events")))
-        if is_absent(tool, done):
+        if is_absent(tool, done) or (done.code and f"No module named '{tool}'" in done.stderr.tail):
             return undecided(Reason.TOOL_UNAVAILABLE)
         report = events.read(folder / "events")
         if foreign := imports.foreign_module(context, report.imported):

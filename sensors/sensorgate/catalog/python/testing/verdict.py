@@ -63,6 +63,7 @@ def _asked_for(context: JobContext, cases: tuple[TestCase, ...]) -> tuple[TestCa
     if context.job.tests is None:
         return cases
     places = {place for test in context.job.tests for place in paths.self_and_ancestors(test.file)}
+    places |= {paths.join(place, "__init__.py") for place in places}
     return tuple(case for case in cases if case.id.file in places or case.id.file not in context.tree.state.files)
 
 

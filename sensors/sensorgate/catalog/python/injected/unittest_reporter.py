@@ -1,0 +1,159 @@
+"""Reporting from unittest's runner, on which Django's is built. Run as a module, it stands in for `-m unittest`."""
+
+# ruff: noqa: N802, PT009 - unittest's own names
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import traceback
+import unittest
+from collections.abc import Iterator
+from typing import Any
+
+from . import channel, measure
+from .channel import REQUEST, SELECTION
+
+_FIXTURE = re.compile(r"(\w+) \((.+)\)")
+
+
+def reporting(runner: Any) -> Any:
+    """A subclass of a `TextTestRunner` that reports each result to the gate."""
+
+    class Runner(runner):  # type: ignore[misc]
+        def _makeResult(self) -> Any:
+            self.resultclass = type("Result", (_Reporter, self.resultclass), {"tests": self.tests})
+            return super()._makeResult()
+
+        def run(self, suite: Any) -> Any:
+            if SELECTION is not None:
+                suite, self.failfast = selected(suite), False
+            self.tests = [(test.id(), _identify(test)) for test in _flattened(suite)]
+            channel.emit("collected", count=len({place for _, place in self.tests if place[1]}))
+            result = super().run(suite)
+            if REQUEST["planted_test"] and not result.shouldStop:
+                channel.emit("planted", seen=_is_reported(REQUEST["planted_test"]))
+            measure.save()
+            channel.report_imports()
+            channel.emit("finished", stopped="it was told to stop" if result.shouldStop else "")
+            return result
+
+    return Runner
+
+
+def selected(suite: Any) -> unittest.TestSuite:
+    assert SELECTION is not None
+    places = ((test, *_identify(test)) for test in _flattened(suite))
+    return unittest.TestSuite(
+        test
+        for test, file, name in places
+        if (SELECTION.includes(file, name) if name else SELECTION.leads_to_a_test(_without_init(file)))
+    )
+
+
+def _without_init(file: str) -> str:
+    return os.path.dirname(file) if os.path.basename(file) == "__init__.py" else file
+
+
+def _flattened(suite: Any) -> Iterator[Any]:
+    for test in suite:
+        if isinstance(test, unittest.BaseTestSuite):
+            yield from _flattened(test)
+        else:
+            yield test
+
+
+def _identify(test: Any) -> tuple[str, str]:
+    """A test's absolute file, and its name there. What stands in for a module that did not load has no name."""
+    kind = type(test)
+    if kind.__module__ == "unittest.loader":
+        stem = test._testMethodName.replace(".", os.sep)
+        files = (os.path.join(folder, stem + end) for folder in sys.path for end in (".py", os.sep + "__init__.py"))
+        return os.path.abspath(next(filter(os.path.exists, files), stem)), ""
+    if hasattr(test, "_dt_test"):
+        return os.path.abspath(test._dt_test.filename or test.id()), test.id()
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or kind.__module__
+    name = test.id()
+    if name.startswith(f"{kind.__module__}."):
+        name = name[len(kind.__module__) + 1 :]
+    return os.path.abspath(file), channel.portable(name)
+
+
+class _Reporter(unittest.TestResult):
+    tests: list[tuple[str, tuple[str, str]]]
+    """Each test's id, with its file and name."""
+
+    def startTest(self, test: Any) -> None:
+        self.emit("running", test=test.id(), process=os.getpid())
+        super().startTest(test)
+
+    def addSuccess(self, test: Any) -> None:
+        self._report(test, "passed")
+        super().addSuccess(test)
+
+    def addSkip(self, test: Any, reason: str) -> None:
+        self._report(test, "skipped")
+        super().addSkip(test, reason)
+
+    def addExpectedFailure(self, test: Any, err: Any) -> None:
+        self._report(test, "skipped")
+        super().addExpectedFailure(test, err)
+
+    def addUnexpectedSuccess(self, test: Any) -> None:
+        self._report(test, "failed", (AssertionError, AssertionError("it was expected to fail, and passed"), None))
+        super().addUnexpectedSuccess(test)
+
+    def addFailure(self, test: Any, err: Any) -> None:
+        self._report(test, "failed", err)
+        super().addFailure(test, err)
+
+    def addError(self, test: Any, err: Any) -> None:
+        self._report(test, "failed", err)
+        super().addError(test, err)
+
+    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
+        self._report(test, "passed" if err is None else "failed", err)
+        super().addSubTest(test, subtest, err)
+
+    def emit(self, event: str, **fields: object) -> None:
+        channel.emit(event, **fields)
+
+    def _report(self, test: Any, outcome: str, error: Any = None) -> None:
+        for rule, (file, name) in self._concerned(getattr(test, "test_case", test)):
+            result = {"file": file, "name": name, "outcome": outcome, "phase": "call" if name else "collect"}
+            if error:
+                lines = traceback.format_exception(*error) if name else [str(error[1])]
+                result["message"] = channel.shortened("".join(traceback.format_exception_only(*error[:2])))
+                result["traceback"] = channel.shortened("".join(lines))
+                result["rule"] = rule if name else test._testMethodName
+            self.emit("result", defined_in=file, **result)
+
+    def _concerned(self, test: Any) -> list[tuple[str, tuple[str, str]]]:
+        """A class's or module's set-up speaks for all of its tests, and its tear-down for the last."""
+        fixture = None if isinstance(test, unittest.TestCase) else _FIXTURE.fullmatch(test.id())
+        held = [each for each in self.tests if each[0].startswith(f"{fixture[2]}.")] if fixture else []
+        if fixture and held:
+            return held if fixture[1].startswith("setUp") else held[-1:]
+        return [(test.id(), _identify(test))]
+
+
+def _is_reported(name: str) -> bool:
+    """Whether a test that must fail comes out as failed. Its result goes nowhere else."""
+    outcomes = []
+
+    def test(self: unittest.TestCase) -> None:
+        self.assertEqual(name, "")
+
+    class Result(_Reporter):
+        def emit(self, event: str, **fields: object) -> None:
+            outcomes.append(fields.get("outcome"))
+
+    unittest.TestSuite([type("Planted", (unittest.TestCase,), {name: test})(name)]).run(Result())
+    return "failed" in outcomes
+
+
+if __name__ == "__main__":
+    channel.start()
+    measure.start()
+    unittest.main(module=None, testRunner=reporting(unittest.TextTestRunner))

@@ -1,0 +1,118 @@
+"""The tests import this tree's code, and only what the project's own pytest could import."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.kit import needs
+from support.pythonkit import NO_PLUGINS
+
+pytestmark = needs("pytest")
+
+PASS, FAIL = ("PASS", None), ("FAIL", None)
+NAMED = '[project]\nname = "shop"\nversion = "1"\n'
+TEST = {"tests/test_shop.py": "import shop.cart\n\ndef test_total():\n    assert shop.cart.TOTAL == 3\n"}
+SRC = {"pyproject.toml": NAMED, ".gitignore": ".venv\n", "src/shop/__init__.py": "", "src/shop/cart.py": "TOTAL = 3\n"}
+
+
+def declare(ws, **keys):
+    ws.table("sensors.s", use="pytest", env=NO_PLUGINS, **keys)
+
+
+def environment(place):
+    """A virtual environment with pytest, borrowed from this one. Gives its site-packages."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", place], check=True)
+    (packages,) = place.glob("lib/python*/site-packages")
+    (packages / "tools.pth").write_text("".join(f"{path}\n" for path in sys.path if path.endswith("site-packages")))
+    script = place / "bin/pytest"
+    script.write_text(f"#!{place}/bin/python\nimport pytest, sys\nsys.exit(pytest.console_main())\n")
+    script.chmod(0o755)
+    return packages
+
+
+def install_editable(packages, project, kind):
+    """What setuptools leaves in an environment, in each of its two forms."""
+    from setuptools.command.editable_wheel import _finder_template
+
+    (packages / "shop-1.dist-info").mkdir()
+    source = {"url": project.as_uri(), "dir_info": {"editable": True}}
+    (packages / "shop-1.dist-info/direct_url.json").write_text(json.dumps(source))
+    finder = "__editable___shop_finder"
+    if kind == "import hook":
+        (packages / f"{finder}.py").write_text(_finder_template(finder, {"shop": f"{project}/src/shop"}, {}))
+    line = f"import {finder}; {finder}.install()" if kind == "import hook" else f"{project}/src"
+    (packages / "__editable__.shop.pth").write_text(f"{line}\n")
+
+
+LAYOUTS = {
+    "setuptools find": ("lib/shop", {"pyproject.toml": f'{NAMED}[tool.setuptools.packages.find]\nwhere = ["lib"]'}),
+    "renamed folder": ("code", {"pyproject.toml": f'{NAMED}[tool.setuptools.package-dir]\nshop = "code"'}),
+    "setup.cfg": ("lib/shop", {"setup.cfg": "[metadata]\nname = shop\n[options]\npackage_dir =\n  = lib\n"}),
+    "setup.py": ("py/shop", {"setup.py": "import setuptools\nsetuptools.setup(name=n(), package_dir={'': 'py'})"}),
+    "hatch": ("a/b/shop", {"pyproject.toml": f'{NAMED}[tool.hatch.build.targets.wheel]\npackages = ["a/b/shop"]'}),
+    "poetry": ("lib/shop", {"pyproject.toml": '[tool.poetry]\npackages = [{include = "shop", from = "lib"}]'}),
+    "flat beside Rust": ("shop", {"pyproject.toml": NAMED, "src/lib.rs": ""}),
+}
+
+
+@pytest.mark.parametrize(("folder", "files"), LAYOUTS.values(), ids=LAYOUTS)
+def test_a_namespace_package_that_is_not_installed_is_found_by_its_configuration(ws, folder, files):
+    declare(ws)
+    assert ws.change({f"{folder}/cart.py": "TOTAL = 3\n"}, TEST | files).verdict == PASS
+
+
+def test_an_import_that_installing_would_not_allow_fails(ws):
+    declare(ws)
+    assert ws.change({"tests/test_src.py": "import src.shop\n"}, SRC | TEST).verdict == FAIL
+
+
+def test_an_editable_install_alone_says_what_can_be_imported(ws):
+    declare(ws)
+    install_editable(environment(ws.root / ".venv"), ws.root, "import hook")
+    out = ws.change({"src/extra.py": "", "tests/test_extra.py": "import extra\n"}, SRC | TEST)
+    assert (out.verdict, out.findings) == (FAIL, [("tests/test_extra.py", 1, "tests/test_extra.py")])
+
+
+@pytest.mark.parametrize("kind", ["path file", "import hook"])
+@pytest.mark.parametrize("other", ["worktree", "clone"])
+def test_an_environment_of_another_checkout_runs_this_ones_code(ws, kind, other):
+    declare(ws)
+    gone = "import importlib.util as u, shop.cart as c; assert c.TOTAL == 4 and not u.find_spec('shop.old')"
+    ws.table("sensors.custom", command=["python3", "-B", "-c", gone], matches="*.py")
+    ws.branch_off(SRC | TEST | {"src/shop/old.py": ""})
+    elsewhere = ws.outside / "elsewhere"
+    ws.git(*(("worktree", "add", "--detach") if other == "worktree" else ("clone", ".")), str(elsewhere))
+    install_editable(environment(elsewhere / ".venv"), elsewhere, kind)
+    ws.write({"src/shop/cart.py": "TOTAL = 4\n", "src/shop/old.py": None})
+    out = ws.run(env={"PATH": f"{elsewhere}/.venv/bin:/usr/bin:/bin", "VIRTUAL_ENV": f"{elsewhere}/.venv"})
+    assert (out.verdict, out.row("custom")["result"]) == (FAIL, "PASS")
+
+
+def test_the_base_does_not_see_a_module_that_only_the_change_has(ws):
+    declare(ws, new_only=True)
+    install_editable(environment(ws.root / ".venv"), ws.root, "path file")
+    test = "import importlib.util\n\ndef test_a():\n    assert not importlib.util.find_spec('added')\n"
+    assert ws.change({"src/added.py": ""}, SRC | {"tests/test_a.py": test}).verdict == FAIL
+
+
+def test_an_installed_copy_that_wins_gives_no_pass(ws):
+    declare(ws)
+    installed = environment(ws.root / ".venv") / "shop"
+    installed.mkdir()
+    (installed / "__init__.py").touch()
+    (installed / "cart.py").write_text("TOTAL = 3\n")
+    # A regular package outranks a namespace package, wherever each is on the search path.
+    out = ws.change({"src/shop/cart.py": "TOTAL = 4\n"}, TEST | {"pyproject.toml": NAMED, ".gitignore": ".venv\n"})
+    assert out.verdict == ("INCONCLUSIVE", "no-verdict")
+    assert "shop.cart was imported from" in out.stdout
+
+
+def test_a_changed_template_runs_the_tests_and_is_not_counted_as_checked(ws):
+    declare(ws)
+    test = "def test_page():\n    assert 'Hello' in open('page.html').read()\n"
+    out = ws.change({"page.html": "Hello!"}, {"pyproject.toml": NAMED, "page.html": "Hello", "test_a.py": test})
+    assert (out.verdict, [entry["file"] for entry in out.json["unchecked"]["files"]]) == (PASS, ["page.html"])
+    ws.write({"page.html": "Bye"})
+    assert ws.run().verdict == FAIL
