@@ -10,7 +10,14 @@ from support.pythonkit import ask, statuses
 
 PASS, FAIL = ("PASS", None), ("FAIL", None)
 BROKEN, UNAVAILABLE = ("INCONCLUSIVE", "script-error"), ("INCONCLUSIVE", "tool-unavailable")
-TEST = "import unittest\nimport lib\n\nclass T(unittest.TestCase):\n    def test_n(self):\n        self.assertEqual(lib.N, 1)\n"
+TEST = """\
+import unittest
+import lib
+
+class T(unittest.TestCase):
+    def test_n(self):
+        self.assertEqual(lib.N, 1)
+"""
 PLAIN = {"pyproject.toml": "", "lib.py": "N = 1\n", "tests/test_lib.py": TEST}
 MANAGE = """\
 import os, sys
@@ -24,7 +31,8 @@ SITE = {
     "site/settings.py": "SECRET_KEY = 'k'\nINSTALLED_APPS = ['app']\n"
     "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3', 'NAME': ':memory:'}}\n",
     "site/app/__init__.py": "",
-    "site/app/models.py": "from django.db import models\n\nclass Item(models.Model):\n    n = models.IntegerField(default=1)\n",
+    "site/app/models.py": "from django.db import models\n\nclass Item(models.Model):\n"
+    "    n = models.IntegerField(default=1)\n",
     "site/app/tests.py": "from django.test import TestCase\nfrom app.models import Item\n\nclass T(TestCase):\n"
     "    def test_n(self):\n        self.assertEqual(Item.objects.create().n, 1)\n\n    def test_other(self): ...\n",
 }
