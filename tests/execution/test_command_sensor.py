@@ -90,6 +90,14 @@ def test_report_of_the_base_is_read_and_leaves_the_working_tree_s_alone(ws, glob
     assert "<!-- new -->" in (ws.root / "target/x/a.xml").read_text()
 
 
+def test_second_failure_of_a_case_does_not_hide_behind_an_old_first_one(ws):
+    ws.shell("cat a.py", verdict="junit", new_only=True)
+    further = '<rerunFailure message="again"/><failure message="no"/><error message="teardown"/></testcase>'
+    out = ws.change({"a.py": FAILED.replace("</testcase>", further)}, {"a.py": FAILED})
+    assert [finding["message"] for finding in out.detail["findings"]] == ["teardown"]
+    assert out.detail["tests"] == {"executed": 1, "failed": 1, "skipped": 0}
+
+
 def test_jobs_that_write_the_same_file_each_get_their_own(ws):
     script = 'mkdir -p target; cp "$1" target/r.xml; sleep 0.1'
     ws.shell(script, "{file}", verdict="junit", report="target/r.xml")

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import logging
 import re
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from sensorgate.policy import command
 if TYPE_CHECKING:
     from sensorgate.catalog.context import Finished, JobContext
 
+_logger = logging.getLogger(__name__)
 # The exit code is these, or-ed together. 1 is a broken tool.
 _EXIT_BITS = {"Error": 2, "Warning": 4, "Informational": 8}
 _TEMPLATE_BYTES = 8 * 1024 * 1024
@@ -107,7 +109,8 @@ def _matches(context: "JobContext") -> list[_Match] | None:
     written = context.read_report()
     try:
         return None if isinstance(written, Unreadable) else msgspec.json.decode(written, type=list[_Match])
-    except msgspec.DecodeError:
+    except msgspec.DecodeError as error:
+        _logger.info("cfn-lint wrote no JSON report: %s", error)
         return None
 
 

@@ -1,19 +1,21 @@
 """Manifests as they are now and as they were at the base, and what one says about its project."""
 
+import logging
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sensorgate.basics import paths
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import count, head
 from sensorgate.workspace.tree import Tree
 
 T = TypeVar("T")
 
+_logger = logging.getLogger(__name__)
 _LARGEST_BYTES = 4 * 1024 * 1024
 _NOTICES = 10
 
@@ -77,7 +79,7 @@ class ManifestCache:
             except (ValueError, RecursionError) as error:
                 self.unreadable[path] = head(str(error), 200)
         # Nobody can mend the base's copy, so it gets no notice.
-        with suppress(ValueError, RecursionError):
+        with best_effort(_logger, f"read the base's {path}", ValueError, RecursionError):
             if path in self._before:
                 yield self._parsed(path, self._before[path], reader)
 

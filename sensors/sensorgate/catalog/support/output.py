@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
 
 T = TypeVar("T")
-logger = logging.getLogger(__name__)
+_logger = logging.getLogger(__name__)
 
 
 class ToolRun(msgspec.Struct, frozen=True, kw_only=True):
@@ -73,7 +73,7 @@ def json_report(shape: type[T], convert: Callable[[T], Iterable[Finding]]) -> Fi
         try:
             report = msgspec.json.decode(run.stdout, type=shape)
         except msgspec.DecodeError as error:
-            logger.info("%s printed no JSON report: %s", run.command[0], error)
+            _logger.info("%s printed no JSON report: %s", run.command[0], error)
             return None
         return convert(report)
 

@@ -50,14 +50,15 @@ def finding(case: Case) -> Finding:
 
 
 def summarise(found: Iterable[Case], describe: Callable[[Case], Finding] = finding) -> ToolReport:
-    findings = []
-    executed = skipped = 0
+    findings: list[Finding] = []
+    executed = failed = skipped = 0
     for case in found:
         skipped += case.outcome is CaseStatus.SKIPPED
         executed += case.outcome is not CaseStatus.SKIPPED
         if case.failed:
-            findings.append(describe(case))
-    return ToolReport(tuple(findings), Tests(executed, len(findings), skipped))
+            failed += 1
+            findings += dict.fromkeys(map(describe, (case, *case.further_failures)))
+    return ToolReport(tuple(findings), Tests(executed, failed, skipped))
 
 
 def stable(message: str) -> str:

@@ -1,11 +1,12 @@
 """The cases of a JUnit report, as a stream, so that no tree of the document is ever built."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
+from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import count, head
@@ -54,6 +55,8 @@ class Case(Value, frozen=True, kw_only=True):
     """With `message` and `text`, from the element that decided the outcome."""
     message: str = ""
     text: str = ""
+    further_failures: tuple["Case", ...] = ()
+    """The same test once for each of its other failures, such as those of soft assertions or of a teardown."""
 
     @property
     def failed(self) -> bool:
@@ -95,6 +98,7 @@ class _Mark:
     outcome: CaseStatus
     attributes: dict[str, str]
     text: str = ""
+    is_rerun: bool = False
 
 
 @dataclass(slots=True)
@@ -137,7 +141,7 @@ class _Reader:
             opened = _Holder(attributes, suites, attributes.get("file") or outer.file, self._cases)
             self._holders.append(opened)
         elif tag in _ELEMENTS:
-            opened = _Mark(_ELEMENTS[tag], attributes)
+            opened = _Mark(_ELEMENTS[tag], attributes, is_rerun=tag.startswith("rerun"))
             self._holders[-1].marks.append(opened)
         self._open.append(opened)
 
@@ -154,7 +158,9 @@ class _Reader:
         holder = self._holders.pop()
         if tag.endswith("testcase"):
             self._cases += 1
-            self._add(holder, self._deciding(holder))
+            deciding = self._deciding(holder)
+            faults = (mark for mark in holder.marks if mark.outcome is not CaseStatus.SKIPPED and not mark.is_rerun)
+            self._add(holder, deciding, [mark for mark in faults if mark is not deciding])
             return
         self._note_counts(holder)
         for mark in holder.marks:
@@ -186,8 +192,16 @@ class _Reader:
         status = _STATUSES.get(case.attributes.get("status", "").lower())
         return _Mark(status or _STATUSES.get(case.attributes.get("result", "").lower(), CaseStatus.PASSED), {})
 
-    def _add(self, holder: _Holder, mark: _Mark) -> None:
-        case = Case(
+    def _add(self, holder: _Holder, mark: _Mark, others: Sequence[_Mark] = ()) -> None:
+        case = self._case(holder, mark)
+        if case.failed and others:
+            case = replace(case, further_failures=tuple(self._case(holder, other) for other in others))
+        self._any_failed |= case.failed
+        self._ready.append(case)
+
+    @staticmethod
+    def _case(holder: _Holder, mark: _Mark) -> Case:
+        return Case(
             name=holder.attributes.get("name", ""),
             classname=holder.attributes.get("classname", ""),
             suites=holder.suites,
@@ -198,8 +212,6 @@ class _Reader:
             message=mark.attributes.get("message", ""),
             text=mark.text,
         )
-        self._any_failed |= case.failed
-        self._ready.append(case)
 
     def _note_counts(self, suite: _Holder) -> None:
         stated = suite.attributes
