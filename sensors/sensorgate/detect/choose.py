@@ -4,165 +4,133 @@ A tool that the project asks for is chosen even if it is missing here, and so ho
 One that it never asked for is chosen only if it is installed.
 """
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from sensorgate.basics import paths
-from sensorgate.basics.serialization import Value
 from sensorgate.catalog.builtin import Builtin, Kind
 from sensorgate.catalog.support.other_checks import COVERAGE_TOOLS, OTHER_CHECKS
 from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, Origin
 from sensorgate.detect import others, own_command, reach, tables
+from sensorgate.detect.candidates import Candidate, candidates
 from sensorgate.detect.choice import Choice, Detected
-from sensorgate.detect.own_command import OwnCommand, Usage
+from sensorgate.detect.own_command import Usage
 from sensorgate.detect.project_files import ProjectFiles, WorkspaceView
 from sensorgate.policy import command
-from sensorgate.policy.preset import DetectionRule, is_mentioned
+from sensorgate.policy.preset import is_mentioned
 
 if TYPE_CHECKING:
-    from sensorgate.catalog.ecosystem import Ecosystem, Ecosystems
-
-
-class _Candidate(Value, frozen=True):
-    """A built-in that has work here."""
-
-    use: str
-    builtin: Builtin
-    rule: DetectionRule
-    ecosystem: "Ecosystem"
-    askers: dict[str, str]
-    """The folders that ask for it, each with the file that does."""
-    subjects: list[str]
+    from sensorgate.catalog.ecosystem import Ecosystems
 
 
 def detect(view: WorkspaceView, catalog: Mapping[str, Builtin], ecosystems: "Ecosystems") -> Detected:
     project = ProjectFiles(view, ecosystems)
-    candidates = {each.use: each for each in _candidates(project, catalog, ecosystems)}
-    chosen: list[Choice] = []
-    taken: list[Call] = []
-    not_installed = []
-    plain = list(others.plain_commands(project, set(catalog), taken))
-    for candidate in candidates.values():
+    return _Chooser(project, list(candidates(project, catalog, ecosystems))).choose(set(catalog))
+
+
+class _Chooser:
+    def __init__(self, project: ProjectFiles, found: list[Candidate]) -> None:
+        self._project = project
+        self._candidates = found
+        self._asked = [candidate for candidate in found if candidate.askers]
+        self._hooks_run = any(candidate.use == HOOK_RUNNER for candidate in found)
+        self._covered: list[Call] = []
+        """The project's calls that the sensors chosen so far stand for."""
+
+    def choose(self, builtins: Collection[str]) -> Detected:
+        project = self._project
+        plain = list(others.plain_commands(project, builtins, self._covered))
+        chosen: list[Choice] = []
+        not_installed = []
+        for candidate in self._candidates:
+            offered = candidate.rule.on_if_installed and not self._is_needless(candidate, chosen)
+            folders = {*candidate.askers, *(self._equipped(candidate.builtin) if offered else ())}
+            if offered and not folders:
+                not_installed.append(candidate.use)
+            if (choice := self._choice(candidate, folders)) is None:
+                continue
+            if rival := self._rival_linter(candidate, plain):
+                why = f"it is installed. It only advises, since the project uses {rival}"
+                chosen.append(replace(choice, why=why, keys=choice.keys | {"severity": "advisory"}))
+            else:
+                chosen += self._with_own_commands(choice, candidate, folders)
+        chosen += plain
+        if not any(choice.tests for choice in chosen):
+            chosen += others.test_script(project, self._covered)
+        not_run = others.not_run(project, self._covered, hooks_run=self._hooks_run)
+        return Detected(tuple(_named_apart(chosen)), tuple(not_installed), tuple(not_run))
+
+    def _is_needless(self, candidate: Candidate, chosen: list[Choice]) -> bool:
+        """Whether another sensor does the work that this one would do unasked."""
         rule = candidate.rule
-        offered = rule.on_if_installed and not any(choice.keys["use"] == rule.unless for choice in chosen)
-        folders = {*candidate.askers, *(_equipped(candidate.builtin, project) if offered else ())}
-        if offered and not folders:
-            not_installed.append(candidate.use)
-        chosen += _choices(
-            candidate, folders, _rival(candidate, candidates, plain), HOOK_RUNNER in candidates, project, taken
+        if any(choice.keys["use"] == rule.unless for choice in chosen):
+            return True
+        if not rule.tests:
+            return False
+        runners = [each for each in self._asked_beside(candidate) if each.rule.tests]
+        # Files that name this runner are not the tests of one that goes by file names alone.
+        claimed = {f for each in runners if each.rule.content_pattern or not rule.content_pattern for f in each.askers}
+        return all(reach.inside(paths.parent(path), claimed) for path in candidate.subjects)
+
+    def _rival_linter(self, candidate: Candidate, plain: list[Choice]) -> str | None:
+        """For a linter that the project does not ask for, one of the same files that it does."""
+        if candidate.askers or candidate.builtin.kind is not Kind.LINTER or not candidate.ecosystem.project_files:
+            return None
+        asked = (each for each in self._asked_beside(candidate) if each.builtin.kind is Kind.LINTER)
+        linters = {each.use: each.rule.subjects for each in asked}
+        linters |= {name: each.subjects for name, each in OTHER_CHECKS.items() if each.lints and _has(plain, name)}
+        return next((name for name, globs in linters.items() if paths.matching(globs, candidate.subjects)), None)
+
+    def _asked_beside(self, candidate: Candidate) -> list[Candidate]:
+        return [each for each in self._asked if each.ecosystem is candidate.ecosystem and each is not candidate]
+
+    def _equipped(self, builtin: Builtin) -> list[str]:
+        """The projects from which the tool can be found. All find what the root does."""
+        view = self._project.view
+        if view.has_program(builtin.tool, ""):
+            return [""]
+        return [folder for folder in self._project.projects if view.has_program(builtin.tool, folder)]
+
+    def _choice(self, candidate: Candidate, folders: set[str]) -> Choice | None:
+        """The built-in with its usual command. None if it has no work in these folders."""
+        project, rule, askers = self._project, candidate.rule, candidate.askers
+        if (keys := reach.of_folders(rule, candidate.builtin, folders, candidate.subjects, project)) is None:
+            return None
+        coverage = COVERAGE_TOOLS.get(candidate.use)
+        return Choice(
+            name=candidate.use,
+            why=f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check",
+            keys={"use": candidate.use, **keys, **({} if rule.tests else {"new_only": True})},
+            asked=bool(askers) or (rule.tests and any(path in project.view.files for path in candidate.subjects)),
+            tests=rule.tests,
+            offers_coverage=bool(coverage and any(is_mentioned(coverage, text) for _, text in project.tool_lists)),
         )
-    chosen += plain
-    if not any(choice.tests for choice in chosen):
-        chosen += others.test_script(project, taken)
-    not_run = others.not_run(project, taken, hooks_run=any(choice.name == HOOK_RUNNER for choice in chosen))
-    return Detected(tuple(_named_apart(chosen)), tuple(not_installed), tuple(not_run))
+
+    def _with_own_commands(self, choice: Choice, candidate: Candidate, folders: set[str]) -> list[Choice]:
+        project, builtin, rule = self._project, candidate.builtin, candidate.rule
+        if not builtin.defaults.get("command"):
+            return [choice]
+        usage = Usage(candidate.use, command.parse(builtin.defaults["command"]), rule.tests, bool(rule.content_pattern))
+        calls = own_command.calls_of(usage, project)
+        own = own_command.by_folder(usage, calls, project)
+        self._covered += own_command.covered(usage, calls, own, project)
+        if candidate.use == HOOK_RUNNER:
+            return [replace(choice, command_from=candidate.askers[""])]
+        # A hook installs its own copy of a tool, and may choose its files in a way that no glob can say.
+        is_hook = self._hooks_run and not rule.tests and any(call.origin is Origin.HOOK for call in calls)
+        if is_hook and not (own and self._equipped(builtin)):
+            return []
+        if usage.on_files:
+            return [tables.on_files(choice, usage, builtin, folders, own, project)]
+        if reach.runs_in_projects(builtin):
+            return tables.on_projects(choice, usage, builtin, candidate.subjects, own, project)
+        return [tables.in_root(choice, usage, own)]
 
 
-def _candidates(
-    project: ProjectFiles, catalog: Mapping[str, Builtin], ecosystems: "Ecosystems"
-) -> Iterator[_Candidate]:
-    for ecosystem in ecosystems:
-        # Importing a language's built-ins takes time, so it is done only where the language has files.
-        if ecosystem.project_files and not project.matching((*ecosystem.sources, *ecosystem.project_files)):
-            continue
-        for use in ecosystem.builtins:
-            builtin = catalog[use]
-            if rule := builtin.detection:
-                askers = _askers(builtin, rule, project)
-                if (askers or rule.on_if_installed) and (subjects := _subjects(rule, project, askers)):
-                    yield _Candidate(use, builtin, rule, ecosystem, askers, subjects)
-
-
-def _askers(builtin: Builtin, rule: DetectionRule, project: ProjectFiles) -> dict[str, str]:
-    configs = builtin.config_files if rule.configs is None else rule.configs
-    askers = {paths.parent(path): path for path in project.settings(configs)}
-    for path, text in (*project.tool_lists, *project.uncommented(rule.also_in)):
-        folder = paths.owner(path, project.projects)
-        if folder not in askers and rule.mention_pattern and is_mentioned(rule.mention_pattern, text):
-            askers[folder] = path
-    return askers
-
-
-def _subjects(rule: DetectionRule, project: ProjectFiles, askers: Collection[str]) -> list[str]:
-    named = project.matching(rule.subjects)
-    if not rule.content_pattern:
-        return named
-    # Asking for one test runner does not make another's tests its own.
-    doubtful = {path for path in named if rule.tests or not reach.inside(paths.parent(path), askers)}
-    doubtful -= {path for path, text in project.view.texts(doubtful) if re.search(rule.content_pattern, text)}
-    certain = [path for path in named if path not in doubtful]
-    return certain or [path for path in named if reach.inside(paths.parent(path), askers)]
-
-
-def _equipped(builtin: Builtin, project: ProjectFiles) -> list[str]:
-    """The projects from which the tool can be found. All find what the root does."""
-    if project.view.has_program(builtin.tool, ""):
-        return [""]
-    return [folder for folder in project.projects if project.view.has_program(builtin.tool, folder)]
-
-
-def _choices(
-    candidate: _Candidate,
-    folders: set[str],
-    rival: str | None,
-    hooks_run: bool,
-    project: ProjectFiles,
-    taken: list[Call],
-) -> list[Choice]:
-    """The tables for one built-in. Adds the project's calls that they stand for to `taken`."""
-    use, builtin, rule, askers = candidate.use, candidate.builtin, candidate.rule, candidate.askers
-    if (keys := reach.of_folders(rule, builtin, folders, candidate.subjects, project)) is None:
-        return []
-    coverage = COVERAGE_TOOLS.get(use)
-    choice = Choice(
-        name=use,
-        why=f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check",
-        keys={"use": use, **keys, **({} if rule.tests else {"new_only": True})},
-        asked=bool(askers) or (rule.tests and any(path in project.view.files for path in candidate.subjects)),
-        tests=rule.tests,
-        offers_coverage=bool(coverage and any(re.search(coverage, text) for _, text in project.tool_lists)),
-    )
-    if rival:
-        why = f"it is installed. It only advises, since the project uses {rival}"
-        return [replace(choice, why=why, keys=choice.keys | {"severity": "advisory"})]
-    if not builtin.defaults.get("command"):
-        return [choice]
-
-    usage = Usage(use, command.parse(builtin.defaults["command"]), rule.tests, bool(rule.content_pattern))
-    calls = own_command.calls_of(usage, project)
-    own = own_command.by_folder(usage, calls, project)
-    if use == HOOK_RUNNER:
-        taken += calls
-        return [replace(choice, command_from=askers[min(askers)])]
-    if hooks_run and _is_left_to_hooks(builtin, calls, own, project):
-        taken += calls
-        return []
-    taken += own_command.covered(usage, calls, own, project)
-    if usage.on_files:
-        return [tables.on_files(choice, usage, builtin, folders, own, project)]
-    return tables.on_projects(choice, usage, builtin, candidate.subjects, own, project)
-
-
-def _rival(candidate: _Candidate, candidates: Mapping[str, _Candidate], plain: list[Choice]) -> str | None:
-    """For a linter that the project does not ask for, one of the same language that it does."""
-    ecosystem = candidate.ecosystem
-    if candidate.askers or candidate.builtin.kind is not Kind.LINTER or not ecosystem.project_files:
-        return None
-    asked = (each for each in candidates.values() if each.askers and each.ecosystem is ecosystem)
-    linters = {each.use: each.rule.subjects for each in asked if each.builtin.kind is Kind.LINTER}
-    linters |= {each.name: check.subjects for each in plain if (check := OTHER_CHECKS.get(each.name)) and check.lints}
-    return next((name for name, subjects in linters.items() if paths.matching(subjects, candidate.subjects)), None)
-
-
-def _is_left_to_hooks(
-    builtin: Builtin, calls: list[Call], own: Mapping[str, OwnCommand], project: ProjectFiles
-) -> bool:
-    """A hook installs its own copy of a tool, and may choose its files in a way that no glob can say."""
-    hooks = [call for call in calls if call.origin is Origin.HOOK]
-    return bool(hooks) and builtin.kind is not Kind.TEST_RUNNER and not (own and _equipped(builtin, project))
+def _has(chosen: list[Choice], name: str) -> bool:
+    return any(choice.name == name for choice in chosen)
 
 
 def _named_apart(chosen: list[Choice]) -> Iterator[Choice]:

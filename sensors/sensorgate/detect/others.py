@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from sensorgate.basics import globs, paths
 from sensorgate.catalog.support.other_checks import OTHER_CHECKS, OtherCheck
 from sensorgate.catalog.support.tasks import arguments, shell
-from sensorgate.catalog.support.tasks.calls import Call, Origin
+from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, Origin
 from sensorgate.detect import own_command, reach, tables
 from sensorgate.detect.choice import Choice, Keys
 from sensorgate.detect.own_command import Usage
@@ -78,7 +78,8 @@ def not_run(project: ProjectFiles, taken: Collection[Call], *, hooks_run: bool) 
     calls = project.calls([Origin.SCRIPT, Origin.TASK, *([] if hooks_run else [Origin.HOOK])])
     for call in calls:
         checks = call.is_for_checking and _CHECKING_TASK.search(call.task) and call.does_work
-        if call not in taken and (call.origin is Origin.HOOK or (checks and not _names_a_task(call, calls))):
+        runs = call in taken or (hooks_run and call.argv[0] == HOOK_RUNNER)
+        if not runs and (call.origin is Origin.HOOK or (checks and not _names_a_task(call, calls))):
             yield call
 
 

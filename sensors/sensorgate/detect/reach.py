@@ -9,6 +9,7 @@ from sensorgate.detect.own_command import OwnCommand
 from sensorgate.detect.project_files import ProjectFiles, located
 from sensorgate.policy.fields import as_tuple
 from sensorgate.policy.preset import DetectionRule, Preset
+from sensorgate.policy.types import Scope
 
 
 def of_folders(
@@ -44,7 +45,7 @@ def of_folders(
         keys["exclude"] = [*as_tuple(preset.defaults.get("exclude", [])), *exclude]
     if apart:
         keys["inputs"] = [*map(below, apart), *preset.configs]
-    if inner:
+    if inner and runs_in_projects(preset):
         keys["depends_on"] = inner
     return keys
 
@@ -76,6 +77,10 @@ def of_targets(preset: Preset, folders: set[str], own: Mapping[str, OwnCommand],
         return {"matches": matches} if project.matching(tuple(matches)) else {}
     except ValueError:
         return {}
+
+
+def runs_in_projects(preset: Preset) -> bool:
+    return "project_config" in preset.defaults and preset.defaults.get("scope", Scope.PROJECT) == Scope.PROJECT
 
 
 def projects_of(preset: Preset, project: ProjectFiles) -> set[str]:

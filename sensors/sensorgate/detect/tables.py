@@ -28,12 +28,16 @@ def on_files(
     own: Mapping[str, OwnCommand],
     project: ProjectFiles,
 ) -> Choice:
-    """A tool that takes files runs in the root, so only a command that runs there can give it flags."""
-    keys = choice.keys | reach.of_targets(preset, folders, own, project)
+    """For a tool that takes files. The project's targets become its `matches`."""
+    return in_root(replace(choice, keys=choice.keys | reach.of_targets(preset, folders, own, project)), usage, own)
+
+
+def in_root(choice: Choice, usage: Usage, own: Mapping[str, OwnCommand]) -> Choice:
+    """For a sensor that runs in the root. Only a command that runs there too can give it flags."""
     if "" in own:
-        return replace(choice, keys=keys | command_keys(own[""], usage), command_from=own[""].source)
-    plain = own and all(not command_keys(each, usage) for each in own.values())
-    return replace(choice, keys=keys, command_from=own[min(own)].source if plain else None)
+        return replace(choice, keys=choice.keys | command_keys(own[""], usage), command_from=own[""].source)
+    usual = own and not any(command_keys(each, usage) for each in own.values())
+    return replace(choice, command_from=own[min(own)].source if usual else None)
 
 
 def on_projects(

@@ -17,10 +17,17 @@ class WorkingView:
         self._listing = listing
         self.files: Collection[str] = listing.files.keys()
         self.files_now: Collection[str] = listing.files.keys()
+        self._read: set[str] = set()
+
+    def looks_like(self, base: BaseTree) -> bool:
+        """Whether the base has the same paths, and the same contents in all that were read so far."""
+        files = self._listing.files
+        return files.keys() == base.files.keys() and all(files[path] == base.files[path] for path in self._read)
 
     def texts(self, wanted: Iterable[str]) -> Iterator[tuple[str, str]]:
         listing = self._listing
         for path in wanted:
+            self._read.add(path)
             if mode(listing.files.get(path, "")) in (FILE, EXECUTABLE) and path not in listing.unreadable:
                 with (listing.root / path).open("rb") as file:
                     yield path, _text(file.read(_READ_BYTES))

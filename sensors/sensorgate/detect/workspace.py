@@ -20,6 +20,7 @@ from sensorgate.detect.views import BaseView, WorkingView, find_program
 from sensorgate.policy import command, load
 from sensorgate.policy.types import POLICY_FILE, Policy, Sensor
 from sensorgate.workspace.gate_files import BaseAndWorkingFiles
+from sensorgate.workspace.git.base_tree import BaseTree
 from sensorgate.workspace.listing import Listing
 from sensorgate.workspace.workspace import locate
 
@@ -42,8 +43,10 @@ class CatalogEntry(Value, frozen=True):
 
 def implied_policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
     """What `init` would write, with no less than it would have written at the base, and notices that say so."""
-    now = detect(WorkingView(versions.listing), CATALOG, ECOSYSTEMS)
-    before = _at_base(versions) or now
+    view = WorkingView(versions.listing)
+    before = now = detect(view, CATALOG, ECOSYSTEMS)
+    if versions.base and not view.looks_like(versions.base):
+        before = detect(BaseView(versions.listing, versions.base), CATALOG, ECOSYSTEMS)
     policy, notices = _parsed(now if now.chosen or not before.chosen else before), []
     if before.chosen and before != now:
         raised = raised_to(_parsed(before).sensors.values(), policy)
@@ -54,10 +57,10 @@ def implied_policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
     return policy, [". ".join([using, *starter.guesses(now), *starter.gaps(now)]), *notices]
 
 
-def added_policy(versions: BaseAndWorkingFiles, policy: Policy) -> tuple[Policy, list[str]]:
+def added_policy(listing: Listing, base: BaseTree, policy: Policy) -> tuple[Policy, list[str]]:
     """A policy that the base lacks, with the sensors that the base's project asks for. A notice names any it lacked."""
-    before = _at_base(versions)
-    if before is None or not (asked := tuple(choice for choice in before.chosen if choice.asked)):
+    before = detect(BaseView(listing, base), CATALOG, ECOSYSTEMS)
+    if not (asked := tuple(choice for choice in before.chosen if choice.asked)):
         return policy, []
     raised = raised_to(_parsed(replace(before, chosen=asked)).sensors.values(), policy)
     notice = (
@@ -122,10 +125,6 @@ def _entry(name: str, root: Path, folders: set[str]) -> CatalogEntry:
     builtin = CATALOG[name]
     found = find_program(builtin.tool, root, folders)
     return CatalogEntry(name, builtin.summary, builtin.tool, found and clean(found))
-
-
-def _at_base(versions: BaseAndWorkingFiles) -> Detected | None:
-    return detect(BaseView(versions.listing, versions.base), CATALOG, ECOSYSTEMS) if versions.base else None
 
 
 def _parsed(detected: Detected) -> Policy:

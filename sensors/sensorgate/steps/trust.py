@@ -88,7 +88,7 @@ def _policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
     if versions.base and before is None and POLICY_FILE not in versions.base.files:
         from sensorgate.detect.workspace import added_policy
 
-        working, restored = added_policy(versions, working)
+        working, restored = added_policy(versions.listing, versions.base, working)
         notices += restored
     return working, notices
 
