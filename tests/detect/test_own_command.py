@@ -81,6 +81,27 @@ def test_one_script_of_node_s_runner_stays_off_another_runner_s_files(ws):
     assert sensors["node-test"]["command"] == "node --test scripts/r.test.mjs"
 
 
+def test_a_short_flag_for_checking_takes_no_target_for_its_value(ws):
+    sensors, _ = init(ws, scripts(lint="prettier -c src") | {".prettierrc": "{}", "src/a.js": "", "b.js": ""})
+    assert "command" not in sensors["prettier"]
+    assert paths.matching(tuple(sensors["prettier"]["matches"]), ["src/a.js", "b.js"]) == ["src/a.js"]
+
+
+def test_half_of_a_test_task_is_not_taken_for_the_whole(ws):
+    tasks = scripts(test="node node_modules/vitest/cli.js --run && vitest --run --typecheck.only")
+    assert "command" not in init(ws, tasks | {"a.test.js": ""})[0]["vitest"]
+
+
+def test_a_runner_that_is_only_a_dependency_leaves_the_tests_to_the_one_in_use(ws):
+    files = {"package.json": '{"devDependencies": {"vitest": "1"}}', "jest.config.js": "", "a.test.js": ""}
+    assert {"jest", "vitest"} & init(ws, files)[0].keys() == {"jest"}
+
+
+def test_a_runner_that_is_started_as_a_module_stays_so(ws):
+    sensors, _ = init(ws, PYTHON | {"Makefile": "test:\n\tcoverage run -m pytest\n"})
+    assert sensors["pytest"]["command"] == "python3 -m pytest"
+
+
 def test_a_project_s_command_runs_in_no_other_project(ws):
     inner = {"lib/pyproject.toml": "", "lib/test_b.py": ""}
     sensors, _ = init(ws, PYTHON | inner | {"Makefile": "test:\n\tpytest tests\n"})

@@ -25,6 +25,8 @@ class Candidate(Value, frozen=True):
     askers: dict[str, str]
     """The folders that ask for it, each with the file that does."""
     subjects: list[str]
+    configured: bool
+    """Whether it has a config of its own, and is not merely named."""
 
 
 def candidates(project: ProjectFiles, catalog: Mapping[str, Builtin], ecosystems: "Ecosystems") -> Iterator[Candidate]:
@@ -35,14 +37,14 @@ def candidates(project: ProjectFiles, catalog: Mapping[str, Builtin], ecosystems
         for use in ecosystem.builtins:
             builtin = catalog[use]
             if rule := builtin.detection:
-                askers = _askers(builtin, rule, project)
+                configs = project.settings(builtin.config_files if rule.configs is None else rule.configs)
+                askers = _askers(rule, configs, project)
                 if (askers or rule.on_if_installed) and (subjects := _subjects(rule, project, askers)):
-                    yield Candidate(use, builtin, rule, ecosystem, askers, subjects)
+                    yield Candidate(use, builtin, rule, ecosystem, askers, subjects, bool(configs))
 
 
-def _askers(builtin: Builtin, rule: DetectionRule, project: ProjectFiles) -> dict[str, str]:
-    configs = builtin.config_files if rule.configs is None else rule.configs
-    askers = {paths.parent(path): path for path in project.settings(configs)}
+def _askers(rule: DetectionRule, configs: list[str], project: ProjectFiles) -> dict[str, str]:
+    askers = {paths.parent(path): path for path in configs}
     for path, text in (*project.tool_lists, *project.uncommented(rule.also_in)):
         folder = paths.owner(path, project.projects)
         if folder not in askers and rule.mention_pattern and is_mentioned(rule.mention_pattern, text):

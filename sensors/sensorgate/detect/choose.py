@@ -5,6 +5,7 @@ One that it never asked for is chosen only if it is installed.
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -44,8 +45,9 @@ class _Chooser:
         plain = list(others.plain_commands(project, builtins, self._covered))
         chosen: list[Choice] = []
         not_installed = []
-        for candidate in self._candidates:
-            offered = candidate.rule.on_if_installed and not self._is_needless(candidate, chosen)
+        for candidate in filterfalse(self._yields, self._candidates):
+            rule = candidate.rule
+            offered = rule.on_if_installed and not any(choice.keys["use"] == rule.unless for choice in chosen)
             folders = {*candidate.askers, *(self._equipped(candidate.builtin) if offered else ())}
             if offered and not folders:
                 not_installed.append(candidate.use)
@@ -62,17 +64,28 @@ class _Chooser:
         not_run = others.not_run(project, self._covered, hooks_run=self._hooks_run)
         return Detected(tuple(_named_apart(chosen)), tuple(not_installed), tuple(not_run))
 
-    def _is_needless(self, candidate: Candidate, chosen: list[Choice]) -> bool:
-        """Whether another sensor does the work that this one would do unasked."""
-        rule = candidate.rule
-        if any(choice.keys["use"] == rule.unless for choice in chosen):
+    def _yields(self, candidate: Candidate) -> bool:
+        """Whether all that it would check is in folders that ask for a built-in which replaces it."""
+        folders = {
+            f for other in self._asked_beside(candidate) if self._replaces(other, candidate) for f in other.askers
+        }
+        return bool(folders) and all(reach.inside(paths.parent(path), folders) for path in candidate.subjects)
+
+    def _replaces(self, other: Candidate, candidate: Candidate) -> bool:
+        if other.use in candidate.rule.yields_to:
             return True
-        if not rule.tests:
+        if not (other.rule.tests and candidate.rule.tests) or candidate.use in other.rule.yields_to:
             return False
-        runners = [each for each in self._asked_beside(candidate) if each.rule.tests]
-        # Files that name this runner are not the tests of one that goes by file names alone.
-        claimed = {f for each in runners if each.rule.content_pattern or not rule.content_pattern for f in each.askers}
-        return all(reach.inside(paths.parent(path), claimed) for path in candidate.subjects)
+        if candidate.rule.content_pattern and not other.rule.content_pattern:
+            # Files that name this runner are not the tests of one that goes by file names alone.
+            return False
+        if not candidate.askers:
+            return True
+        # Of two runners that go by the same file names, one may be only a dependency.
+        return not other.rule.content_pattern and self._is_used(other) and not self._is_used(candidate)
+
+    def _is_used(self, candidate: Candidate) -> bool:
+        return candidate.configured or bool(own_command.calls_of(_usage(candidate), self._project))
 
     def _rival_linter(self, candidate: Candidate, plain: list[Choice]) -> str | None:
         """For a linter that the project does not ask for, one of the same files that it does."""
@@ -112,7 +125,7 @@ class _Chooser:
         project, builtin, rule = self._project, candidate.builtin, candidate.rule
         if not builtin.defaults.get("command"):
             return [choice]
-        usage = Usage(candidate.use, command.parse(builtin.defaults["command"]), rule.tests, bool(rule.content_pattern))
+        usage = _usage(candidate)
         calls = own_command.calls_of(usage, project)
         own = own_command.by_folder(usage, calls, project)
         self._covered += own_command.covered(usage, calls, own, project)
@@ -127,6 +140,11 @@ class _Chooser:
         if reach.runs_in_projects(builtin):
             return tables.on_projects(choice, usage, builtin, candidate.subjects, own, project)
         return [tables.in_root(choice, usage, own)]
+
+
+def _usage(candidate: Candidate) -> Usage:
+    usual, rule = command.parse(candidate.builtin.defaults["command"]), candidate.rule
+    return Usage(candidate.use, usual, rule.tests, shares_files=bool(rule.content_pattern))
 
 
 def _has(chosen: list[Choice], name: str) -> bool:

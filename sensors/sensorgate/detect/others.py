@@ -65,7 +65,7 @@ def test_script(project: ProjectFiles, taken: list[Call]) -> Iterator[Choice]:
     if len(calls) != 1 or calls[0] in taken or _names_a_task(calls[0], scripts):
         return
     (call,) = calls
-    given = arguments.usable(call.argv[1:], lambda word: project.is_path("", word), on_files=False)
+    given = arguments.usable(call.argv[1:], lambda word: project.is_path("", word), ())
     if given and not given.writes and not any(shell.UNKNOWN in w or "*" in w for w in (*call.argv, *call.env.values())):
         taken.append(call)
         keys = {"command": tables.written(call.argv), **({"env": call.env} if call.env else {}), "blame": True}

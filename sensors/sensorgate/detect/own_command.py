@@ -96,7 +96,7 @@ def _arguments(usage: Usage, call: Call, project: ProjectFiles) -> Arguments | N
     if not subcommand and usage.name != program and not {*filter(_is_flag, usage.bare)} <= {*rest}:
         # A program that does many things is this check only with the flags that make it so.
         return None
-    return arguments.usable(rest, lambda word: project.is_path(call.folder, word), on_files=usage.on_files)
+    return arguments.usable(rest, lambda word: project.is_path(call.folder, word), usage.argv)
 
 
 def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: ProjectFiles) -> OwnCommand | None:
@@ -114,6 +114,8 @@ def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: Project
         return None
     if any(own_flags(other) != own_flags(given) for _, other in chosen):
         return None
+    if usage.tests and _also_started_otherwise(usage, call, project):
+        return None
     hooked = any(each.origin is Origin.HOOK for each, _ in pairs) and call.origin is not Origin.HOOK
     has_more = hooked or (usage.tests and not usage.shares_files)
     if has_more and best[2] == len(_USUAL_TASKS) and (own_flags(given) or given.targets):
@@ -126,7 +128,18 @@ def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: Project
     if everywhere or any(project.is_gone(call.folder, target) for target in targets):
         targets = ()
     argv = _argv(usage, given, () if usage.on_files else targets)
+    if usage.tests and call.as_module and usage.argv == usage.bare:
+        argv = (*shell.MODULE_LAUNCHER, *argv)
     return OwnCommand(argv, call.env, targets, tuple(each for each, _ in chosen))
+
+
+def _also_started_otherwise(usage: Usage, call: Call, project: ProjectFiles) -> bool:
+    """Whether the call's task also starts the tool through its path, so that this call may do only part of the work."""
+    calls = [] if call.origin is Origin.CI else project.calls([call.origin])
+    siblings = (other for other in calls if (other.file, other.task) == (call.file, call.task))
+    return any(
+        f"/{usage.head[0]}" in word for other in siblings if other.argv[0] != call.argv[0] for word in other.argv
+    )
 
 
 def _usualness(usage: Usage, task: str) -> int:

@@ -43,6 +43,8 @@ class DetectionRule(Struct, frozen=True, kw_only=True):
     """Whether it runs unasked, where its tool is installed. Otherwise only in the folders that ask."""
     unless: str = ""
     """A built-in, considered earlier, that makes it needless to run unasked."""
+    yields_to: tuple[str, ...] = ()
+    """Built-ins that replace it in a project that asks for them."""
     tests: bool = False
 
 

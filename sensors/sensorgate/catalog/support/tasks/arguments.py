@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from sensorgate.basics.serialization import Value
+from sensorgate.policy.command import takes_files
 
 _NO_CHECK = re.compile(
     r"--(?:version|help|init|exit-zero|fix-only|verifytypes|collect-only|no-run|print-config|list-?[tT]ests|bench)"
@@ -39,8 +40,13 @@ class Arguments(Value, frozen=True):
     """Whether the call had flags that fix, watch or write."""
 
 
-def usable(arguments: Sequence[str], is_path: Callable[[str], bool], *, on_files: bool) -> Arguments | None:
-    """Without the flags that write, or that only shape the output. None if the call checks nothing."""
+def usable(arguments: Sequence[str], is_path: Callable[[str], bool], usual: Sequence[str]) -> Arguments | None:
+    """Without the flags that write, or that only shape the output. None if the call checks nothing.
+
+    `usual` is the tool's usual command, which tells what some short flags mean.
+    """
+    on_files = takes_files(usual)
+    arguments = ["--check" if word == "-c" and "--check" in usual else word for word in arguments]
     names = [argument.partition("=")[0] for argument in arguments]
     if any(map(_NO_CHECK.fullmatch, names)):
         return None

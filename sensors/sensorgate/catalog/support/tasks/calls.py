@@ -31,6 +31,7 @@ class Call(Value, frozen=True, kw_only=True):
     """The workspace folder that it runs in."""
     argv: tuple[str, ...]
     env: dict[str, str]
+    as_module: bool
 
     @property
     def label(self) -> str:
@@ -61,6 +62,7 @@ TASK_FILES = tuple(_FORMATS)
 _OTHER_WORK = re.compile(r"(?:^|[:_-])(?:(?:pre|post)?(?:build|pack|publish)|dev|start|serve|watch|docs?|bench)\b")
 _PLUMBING = re.compile(
     rf"echo|printf|exit|true|false|set|export|test|\[|if|then|else|fi|for|do|done|rm|mkdir|cp|mv|cat|which|command"
+    r"|date|sleep|rimraf|shx"
     rf"|git|make|just|npm|run|run-[sp]|npm-run-all|turbo|lerna|nx|pip3?|uv|poetry|coverage|tox|nox|.*[:{shell.UNKNOWN}].*"
 )
 
@@ -82,7 +84,15 @@ def _calls(file: str, text: str) -> Iterator[Call]:
         for command in shell.commands(script):
             folder = posixpath.normpath(posixpath.join(start, command.folder))
             folder = "" if folder == "." else folder
-            yield Call(origin=origin, file=file, task=task, folder=folder, argv=command.argv, env=command.env)
+            yield Call(
+                origin=origin,
+                file=file,
+                task=task,
+                folder=folder,
+                argv=command.argv,
+                env=command.env,
+                as_module=command.as_module,
+            )
 
 
 @lru_cache(maxsize=1024)

@@ -10,6 +10,8 @@ from sensorgate.basics.serialization import Value
 UNKNOWN = "\ue000"
 """Stands for text that is known only when the command runs. A command that holds it is not plain."""
 
+MODULE_LAUNCHER = ("python3", "-m")
+
 _SUBSTITUTION = re.compile(r"\$\{\{[^}]*\}\}|\$\([^()]*\)|\$\{[^{}]*\}|\$[\w@*(]+|`[^`]*`")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _LONGEST_LINE = 4_000
@@ -29,6 +31,8 @@ class Command(Value, frozen=True):
     env: dict[str, str]
     folder: str
     """Where it runs, from where the text starts."""
+    as_module: bool = False
+    """Whether it was started as with `MODULE_LAUNCHER`, which makes its folder importable."""
 
 
 def commands(script: str) -> Iterator[Command]:
@@ -63,7 +67,7 @@ def unwrapped(words: Sequence[str], folder: str = ".") -> Command:
             del rest[: len(launcher[0].split())]
             launched = True
         else:
-            return Command((_ALIASES.get(name, name), *rest[1:]), env, folder)
+            return Command((_ALIASES.get(name, name), *rest[1:]), env, folder, "-m" in words[: -len(rest)])
     return Command((), env, folder)
 
 
