@@ -28,7 +28,9 @@ class Python(Ecosystem):
         "mypy": "mypy",
         "basedpyright": "basedpyright",
         "pyright": "pyright",
+        "django": "django",
         "pytest": "pytest",
+        "unittest": "unittest",
     }
     sources = ("*.{py,pyi,pyw}",)
     test_files = ("test_*.py", "*_test.py")
@@ -60,10 +62,9 @@ class Python(Ecosystem):
         return [variables[name] for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if variables.get(name)]
 
     def adapt(self, context: "JobContext") -> None:
-        if context.tree.root != context.working_root:
-            from sensorgate.catalog.python.editable import redirect
+        from sensorgate.catalog.python.editable import redirect
 
-            redirect(context)
+        redirect(context)
 
     def relocate(self, root: Path, origin: str, included: Collection[str]) -> Iterable[str]:
         from sensorgate.catalog.python.relocate import relocate
