@@ -10,7 +10,7 @@ from support.kit import needs
 IGNORED = {".gitignore": "local\nout\nnode_modules\n"}
 
 
-def is_stale(ws, edit):
+def is_reused(ws, edit):
     """Whether a PASS that was being reused is still reused after an edit."""
     assert ws.run().code == 0
     assert ws.run().row()["cached"]
@@ -32,6 +32,7 @@ def is_stale(ws, edit):
         ([], {"inputs": "local/**/*.txt"}, "local/deep/new.txt"),
         ([], {"inputs": "../far/w*"}, "../far/words"),
         (["../rules/tracked"], {"project_config": "mark"}, "rules/tracked"),
+        ([".."], {"project_config": "mark"}, "rules/tracked"),
         (["../local/words"], {"project_config": "mark"}, "local/words"),
     ],
 )
@@ -39,14 +40,14 @@ def test_a_file_that_the_sensor_names_is_in_the_key(ws, args, keys, file):
     ws.shell("true", *args, "{files}", cache=True, **keys)
     ws.branch_off(IGNORED | {"rules/tracked": "", "p/mark": "", "../far/words": ""})
     ws.write({"p/a.py": "", "local/words": "", "local/my words": "", "local/deep/words": ""})
-    assert not is_stale(ws, {file: "edited"})
+    assert not is_reused(ws, {file: "edited"})
 
 
 def test_a_file_that_nothing_names_is_not_in_a_files_key(ws):
     ws.shell("true", ".", "{files}", cache=True, inputs="local/*.txt")
     ws.branch_off(IGNORED)
     ws.write({"a.py": "", "local/words": ""})
-    assert is_stale(ws, {"local/words": "edited", "notes": ""})
+    assert is_reused(ws, {"local/words": "edited", "notes": ""})
 
 
 @needs("ruff")
@@ -58,8 +59,16 @@ def test_a_config_that_another_extends_is_in_the_key(ws, extended, monkeypatch):
     step = f'extend = "{extended if extended[0] == "~" else "../" + extended}"\n'
     ws.branch_off(IGNORED | {"ruff.toml": 'extend = "local/step.toml"\n', "local/step.toml": step, file: ""})
     ws.write({"a.py": "print(1)\n"})
-    assert not is_stale(ws, {file: 'lint.select = ["T"]\n'})
+    assert not is_reused(ws, {file: 'lint.select = ["T"]\n'})
     assert ws.run().findings == [("a.py", 1, "T201")]
+
+
+@needs("mypy")
+def test_a_config_that_excludes_gits_folder_does_not_put_it_in_the_key(ws):
+    ws.table("sensors.s", use="mypy")
+    ws.branch_off({"mypy.ini": "[mypy]\nexclude = .git\n"})
+    ws.write({"a.py": ""})
+    assert is_reused(ws, {".git/notes": ""})
 
 
 @needs("mypy")
@@ -68,7 +77,7 @@ def test_a_folder_of_stubs_outside_the_workspace_is_in_the_key(ws):
     config = "[mypy]\nmypy_path = $MYPY_CONFIG_FILE_DIR/../stubs\n"
     ws.branch_off({"mypy.ini": config, "../stubs/lib.pyi": "A: int\n"})
     ws.write({"a.py": "import lib\n\nB: int = lib.A\n"})
-    assert not is_stale(ws, {"../stubs/lib.pyi": "A: bytes\n"})
+    assert not is_reused(ws, {"../stubs/lib.pyi": "A: bytes\n"})
     assert ws.run().code == 1
 
 
@@ -81,7 +90,7 @@ def test_what_lies_behind_a_link_to_a_folder_is_in_the_key(ws, link):
     (ws.root / link).symlink_to(ws.outside / "far")
     ws.branch_off(IGNORED)
     ws.write({"a.py": ""})
-    assert not is_stale(ws, {"../far/deep/words": "edited"})
+    assert not is_reused(ws, {"../far/deep/words": "edited"})
 
 
 @pytest.mark.parametrize(("args", "cause"), [([".."], "above the workspace"), (["local"], "over 3 files")])
@@ -145,3 +154,12 @@ def test_sensorgates_own_code_is_in_the_key(ws, folder, edited):
     assert own_code.identity.__wrapped__(package) == before
     ws.write({f"{folder}/{edited}": "edited"})
     assert own_code.identity.__wrapped__(package) != before
+
+
+def test_a_secret_in_the_name_of_ignored_output_is_not_kept(ws):
+    ws.shell("mkdir -p out; touch out/$API_TOKEN", cache=True, env={"API_TOKEN": "not-a-real-secret"})
+    ws.change({"a.py": ""}, IGNORED)
+    ws.write({"a.py": "edited"})
+    ws.run()
+    (record,) = (ws.home / "tool-caches/outputs").iterdir()
+    assert b"not-a-real-secret" not in record.read_bytes()

@@ -64,7 +64,6 @@ class Keys:
             sensor,
             request.stage.name if sensor.uses("{stage}") else None,
             request.stage.consumes,
-            request.stage.deliverables,
             request.scripts,
             self._contents(shared),
             # These keep their ids, though no tool can read them, as in a sparse checkout.
@@ -104,6 +103,8 @@ class Keys:
         for word in words:
             rooted = word.startswith(("{root}", "/"))
             path = posixpath.normpath(word.removeprefix("{root}").lstrip("/") if rooted else paths.join(folder, word))
+            if path == "." and not rooted:
+                path = ""
             if path in files:
                 yield path
             elif path != folder and path in by_folder:

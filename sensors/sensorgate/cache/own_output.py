@@ -4,6 +4,7 @@ A file is a sensor's output if it appeared while the sensor ran, or was rewritte
 Until something else changes such a file, keys go on seeing it as it was before the sensor wrote it.
 """
 
+import hashlib
 import logging
 import os
 import time
@@ -35,7 +36,7 @@ class LastRun(Value, frozen=True, kw_only=True):
     started_ns: int = 0
     finished_ns: int = 0
     before: dict[str, dict[str, _Seen]] = {}
-    """The files that each folder's key held when the run began."""
+    """The files that each folder's key held when the run began. Names are hashed, since one may hold a secret."""
 
 
 class OwnOutput:
@@ -52,7 +53,7 @@ class OwnOutput:
     def discounted(self, folder: str, stamps: Mapping[str, str]) -> list[str]:
         """What the folder's key holds for these files, which are given with their stamps."""
         before = self._last.before.get(folder)
-        self._now[folder] = {place: self._judge(place, stamp, before) for place, stamp in stamps.items()}
+        self._now[folder] = {_hash(file): self._judge(file, _hash(stamp), before) for file, stamp in stamps.items()}
         return sorted(seen.in_key for seen in self._now[folder].values() if seen.in_key)
 
     def run_started(self) -> None:
@@ -65,7 +66,7 @@ class OwnOutput:
                 write_whole(self._file, pack(run), durable=False)
 
     def _judge(self, place: str, stamp: str, before: Mapping[str, _Seen] | None) -> _Seen:
-        earlier = before.get(place) if before else None
+        earlier = before.get(_hash(place)) if before else None
         if earlier and earlier.stamp == stamp:
             return earlier
         if before is None or not self._written_in_last_run(place):
@@ -80,3 +81,7 @@ class OwnOutput:
             return False
         changed = max(os.stat(place).st_ctime_ns, os.lstat(place).st_ctime_ns)
         return self._last.started_ns <= changed <= self._last.finished_ns
+
+
+def _hash(text: str) -> str:
+    return hashlib.blake2b(os.fsencode(text), digest_size=16).hexdigest()

@@ -95,11 +95,12 @@ class Surroundings:
             path = disk.path_of(place)
             if path in disk.state.files and (self._reads_folders or not is_subject(path)):
                 met.facts.add(f"{path} {disk.state.files[path]}")
-            if path in disk.state.by_folder:
+            # Lists of what to exclude name tools' caches, and git's own folder.
+            if path in disk.state.by_folder or ECOSYSTEMS.is_cache(paths.name(place)):
                 continue
             if self._reads_folders or not os.path.isdir(place):
                 met.files |= set(disk.unlisted(place))
-            elif not ECOSYSTEMS.is_cache(paths.name(place)):
+            else:
                 met.facts.add(digest(place, sorted(disk.listing(place))))
 
     def _inputs(self) -> Iterator[str]:
