@@ -157,7 +157,7 @@ BUILTIN = Builtin(
     config_files=(".cfnlintrc", ".cfnlintrc.{yaml,yml}"),
     detection=DetectionRule(
         subjects=("*.{yaml,yml,json,template}",),
-        content_pattern=r"""AWSTemplateFormatVersion["']?\s*:|\bType["']?\s*:\s*["']?AWS::""",
+        content_pattern=r"""(?m)AWS(?:TemplateFormatVersion["']?\s*:|(?<=[\s"']AWS)::\w+::\w+["']?\s*(?:[,}#]|$))""",
         mention_pattern=mention("cfn-lint"),
         on_if_installed=True,
     ),

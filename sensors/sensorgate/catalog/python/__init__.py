@@ -11,10 +11,7 @@ if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
     from sensorgate.catalog.support.manifests import ManifestCache
 
-_OTHER_TOOLS = (
-    *("coverage", "pyright", "basedpyright", "ty", "pyrefly", "pylint", "flake8", "pycodestyle", "pep8"),
-    *("pydocstyle", "black", "isort", "bandit", "tox", "pydantic-mypy"),
-)
+_OTHER_TOOLS = ("coverage", "ty", "pyrefly", "pycodestyle", "pep8", "pydocstyle", "bandit", "tox", "pydantic-mypy")
 
 
 class Python(Ecosystem):
@@ -37,10 +34,7 @@ class Python(Ecosystem):
     project_files = ("pyproject.toml", "setup.cfg", "setup.py")
     lock_files = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.txt")
     tool_lists = ("*requirements*.{txt,in}", "**/requirements/*.{txt,in}", "{Pipfile,tox.ini,noxfile.py}")
-    config_files = (
-        *("tox.{ini,toml}", ".flake8", ".coveragerc{,.toml}", "{,.}pylintrc{,.toml}", "pyrightconfig.json"),
-        *("{ty,pyrefly}.toml", ".isort.cfg", ".bandit"),
-    )
+    config_files = ("tox.{ini,toml}", ".coveragerc{,.toml}", "{ty,pyrefly}.toml", ".bandit")
     config_sections = {"pyproject.toml": tuple(f"tool.{name}" for name in _OTHER_TOOLS), "setup.cfg": _OTHER_TOOLS}
     tool_folders = (".venv/bin", "venv/bin")
     variables = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION")

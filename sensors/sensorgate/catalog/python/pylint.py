@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.catalog import DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.python.common import LOCK_FILES, NO_BYTECODE
-from sensorgate.catalog.python.unresolved import blame
 from sensorgate.catalog.support.files import has_line
 from sensorgate.catalog.support.output import ToolRun, every_file, lines, logged
 from sensorgate.catalog.support.settings import Settings, compiled, items
@@ -25,6 +24,8 @@ _OWN = {"pylintrc": _INI, ".pylintrc": _INI, "pylintrc.toml": _TOML, ".pylintrc.
 _SHARED = {"pyproject.toml": _TOML, "setup.cfg": ("pylint",), "tox.ini": ("pylint",)}
 _SETTINGS = Settings(_OWN | _SHARED, ("--rcfile",))
 _UNRESOLVED = re.compile(r"Unable to import '([\w.]+)'")
+# A package that is not installed may be sorted among the wrong imports.
+_KNOCK_ON_RULE = "C0411"
 # This is the default, in which a syntax error is printed whatever the template.
 _TEMPLATE = "{path}:{line}:{column}: {msg_id}: {msg} ({symbol})"
 _messages = lines(
@@ -59,8 +60,14 @@ def _ignored(context: "JobContext", path: str) -> str | None:
 
 
 def _judge(run: ToolRun, findings: list[Finding]) -> Verdict:
+    from sensorgate.catalog.python import missing
+
     imports = {finding: found[1] for finding in findings if (found := _UNRESOLVED.match(finding.message))}
-    return blame(run.context, findings, imports, lambda finding: finding.rule == "C0411")
+    absent = missing.among(run.context, imports.values())
+    explained = {finding for finding, module in imports.items() if module in absent.modules}
+    if explained:
+        explained.update(finding for finding in findings if finding.rule == _KNOCK_ON_RULE)
+    return absent.verdict([finding for finding in findings if finding not in explained])
 
 
 BUILTIN = Tool(

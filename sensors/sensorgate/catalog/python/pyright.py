@@ -8,7 +8,6 @@ from urllib.parse import unquote
 from sensorgate.basics import paths
 from sensorgate.catalog import DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.python.common import LOCK_FILES, PROJECT_FILES
-from sensorgate.catalog.python.unresolved import blame
 from sensorgate.catalog.support.output import ToolRun, logged
 from sensorgate.catalog.support.settings import Settings, items
 from sensorgate.catalog.support.tool import Tool
@@ -67,8 +66,14 @@ def _ignored(context: "JobContext", path: str) -> str | None:
 
 
 def _judge(run: ToolRun, findings: list[Finding]) -> Verdict:
+    from sensorgate.catalog.python import missing
+
     imports = {finding: found[1] for finding in findings if (found := _UNRESOLVED.match(finding.message))}
-    return blame(run.context, findings, imports, lambda finding: bool(_KNOCK_ON_RULE.match(finding.rule or "")))
+    absent = missing.among(run.context, imports.values())
+    explained = {finding for finding, module in imports.items() if module in absent.modules}
+    if explained:
+        explained.update(finding for finding in findings if _KNOCK_ON_RULE.match(finding.rule or ""))
+    return absent.verdict([finding for finding in findings if finding not in explained])
 
 
 def checker(
@@ -98,4 +103,6 @@ def checker(
     )
 
 
-BUILTIN = checker("pyright", DetectionRule(subjects=("*.{py,pyi}",), mention_pattern=mention("pyright")))
+BUILTIN = checker(
+    "pyright", DetectionRule(subjects=("*.{py,pyi}",), mention_pattern=mention("pyright"), yields_to=("basedpyright",))
+)
