@@ -1,10 +1,15 @@
 """What the engine needs of each test runner to run tests again, catch forgery and measure coverage."""
 
+import os
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from sensorgate.catalog import CATALOG
+from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Reason, Result
+from sensorgate.workspace.tree import Tree
 from support.kit import needs
 from support.nodekit import ask, cause, gate, install, statuses
 
@@ -131,3 +136,26 @@ def test_a_missing_module_comes_with_its_remedy(ws, base, module, advice, undecl
     verdict = ask(ws, "node-test", base | old, {"lib.js": ""})
     assert (verdict.reason, verdict.undeclared, len(verdict.unresolved)) == (Reason.MISSING_DEPENDENCY, undeclared, 1)
     assert advice in verdict.cause
+
+
+def test_a_set_up_file_that_the_command_names_is_a_check(ws):
+    base = PACKAGE | written("node-test", a='test("rate", () => assert.equal(require("./lib.js"), globalThis.RATE));')
+    base |= {"lib.js": "module.exports = 1;", "env/boot.js": "globalThis.RATE = 1;"}
+    change = {"lib.js": "module.exports = 2;", "env/boot.js": 'globalThis.RATE = require("../lib.js");'}
+    answer = gate(ws, "node-test", base, change, command="node --require ./env/boot.js --test")
+    assert [rule for _, _, rule in answer.findings] == ["sensorgate:weakened-test"]
+
+
+def test_a_config_names_its_set_up_files_and_not_the_code_beside_them(ws):
+    config = "export default { test: { globalSetup: resolve(here, 'env/up.ts'), alias: { a: './a.ts' }, setupFiles: ['./b'] } }"
+    ws.write({"vitest.config.ts": config})
+    state = TreeState(
+        files=dict.fromkeys(("vitest.config.ts", "env/up.ts", "a.ts", "b.ts"), ""), tree_digest="", changed=()
+    )
+    context = SimpleNamespace(
+        tree=Tree(ws.root, state, lambda _: iter(())),
+        job=SimpleNamespace(folder=""),
+        sensor=SimpleNamespace(command=("vitest",)),
+        locate=lambda place: os.path.relpath(place, ws.root),
+    )
+    assert CATALOG["vitest"].runner.named_support(context) == {"env/up.ts", "b.ts"}

@@ -24,7 +24,9 @@ _SET_UP_KEYS = (
     "setupFiles setupFilesAfterEnv globalSetup globalTeardown snapshotSerializers snapshotResolver snapshotEnvironment "
     "environment testEnvironment runner testRunner testSequencer testResultsProcessor preset"
 ).split()
-_SETTING = re.compile(rf"""\b(?:{"|".join(_SET_UP_KEYS)})["']?\s*:\s*(\[[^\]]{{0,4000}}|.{{0,400}})""")
+# A list, or else one expression, which may be a call.
+_VALUE = r"\[[^\]]{0,4000}|(?:\([^)]{0,400}\)|\$\{\w+\}|[^,(}\n]){0,400}"
+_SETTING = re.compile(rf"""\b(?:{"|".join(_SET_UP_KEYS)})["']?\s*:\s*({_VALUE})""")
 _STRING = re.compile(r"""["'`](?:<rootDir>/|\$\{\w+\}/)?([^"'`\n]+)["'`]""")
 _SET_UP_FLAGS = (
     "--import --require -r --loader --experimental-loader --env-file --test-global-setup --config -c".split()

@@ -111,7 +111,8 @@ def run_by_config(context: JobContext, home: str | None, run: Callable[[JobConte
 
 def name_pattern(context: JobContext) -> str | None:
     """A pattern for the full names of the chosen tests, whose parts the runner joins with spaces. None for all."""
-    names = sorted({test.name for test in context.job.tests or ()})
+    files = set(chosen_files(context))
+    names = sorted({test.name for test in context.job.tests or () if test.file in files})
     if not names or not all(name and name.isprintable() for name in names) or sum(map(len, names)) > 20_000:
         return None
     spellings = {spelling for name in names for spelling in (name, name.rpartition(" #")[0] or name)}
