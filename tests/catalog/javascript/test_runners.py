@@ -147,7 +147,7 @@ def test_a_set_up_file_that_the_command_names_is_a_check(ws):
 
 
 def test_a_config_names_its_set_up_files_and_not_the_code_beside_them(ws):
-    config = "export default { test: { globalSetup: resolve(here, 'env/up.ts'), alias: { a: './a.ts' }, setupFiles: ['./b'] } }"
+    config = "{ globalSetup: resolve(here, 'env/up.ts'), alias: { a: './a.ts' }, setupFiles: ['./b'] }"
     ws.write({"vitest.config.ts": config})
     state = TreeState(
         files=dict.fromkeys(("vitest.config.ts", "env/up.ts", "a.ts", "b.ts"), ""), tree_digest="", changed=()

@@ -171,3 +171,10 @@ def test_a_build_is_not_outdated_by_what_it_does_not_read(vitest, ws, edited):
         "q/example/package.json": {"name": "example"},
     }
     assert vitest(base, {"p/a.test.js": f'import "q";\n{GREEN}', edited: GREEN}).verdict == PASS
+
+
+def test_new_only_sees_a_second_failure_behind_an_old_one(vitest):
+    source = HEAD + 'import b from "./b.js";\ntest("a", () => { expect.soft(1).toBe(2); expect.soft(b).toBe(3); });\n'
+    base = PACKAGE | {"a.test.js": source, "b.js": "export default 3;"}
+    (finding,) = vitest(base, {"b.js": "export default 4;"}, new_only=True).detail["findings"]
+    assert "expected 4 to be 3" in finding["message"]

@@ -23,7 +23,6 @@ class JavaScript(Ecosystem):
     test_files = (f"*[._-]{{test,spec}}.{KINDS}",)
     project_files = ("package.json",)
     lock_files = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock{,b}")
-    other_checks = {name: rf'"{name}"\s*:' for name in ("mocha", "ava")}
     config_files = ("jsconfig*.json", "tslint.json", "{.mocharc,.nycrc,.c8rc}{,.*}", "playwright.config.*")
     config_sections = {"package.json": ("vitest", "mocha", "ava", "tap", "nyc", "c8", "stylelint", "xo", "standard")}
     ignore_files = (".stylelintignore",)
@@ -32,6 +31,7 @@ class JavaScript(Ecosystem):
     installed_folders = ("node_modules",)
     linking_folders = ("node_modules", "@*")
     build_output = ("build", "dist", "out", "lib", "esm", "cjs", "target", ".next", ".nuxt", ".output", ".svelte-kit")
+    imported_output = ("build", "dist", "out", "lib", "esm", "cjs")
     caches = ("*.tsbuildinfo",)
     manifests = ("package.json", "tsconfig*.json", "jsconfig.json")
 

@@ -23,7 +23,9 @@ def outcomes(context: JobContext, home: Path) -> list[Outcome] | Unreadable:
     """`home` is the folder in which Vitest ran."""
     written = context.read_report()
     cases = written if isinstance(written, Unreadable) else junit.cases(written)
-    return cases if isinstance(cases, Unreadable) else [_outcome(context, home, case) for case in cases]
+    if isinstance(cases, Unreadable):
+        return cases
+    return [outcome for case in cases for outcome in _with_further_failures(context, home, case)]
 
 
 def outside_tests(home: Path, stderr: str) -> Iterator[Outcome]:
@@ -36,6 +38,14 @@ def outside_tests(home: Path, stderr: str) -> Iterator[Outcome]:
         )
         yield Outcome(None, TestStatus.FAILED, finding, block)
     yield from coverage.shortfalls(_SHORTFALL, stderr)
+
+
+def _with_further_failures(context: JobContext, home: Path, case: junit.Case) -> Iterator[Outcome]:
+    """A test can fail in several ways, as with `expect.soft`. It is still one case."""
+    first = _outcome(context, home, case)
+    yield first
+    further = dict.fromkeys(_outcome(context, home, again) for again in case.further_failures)
+    yield from (replace(outcome, test=None) for outcome in further if outcome != first)
 
 
 def _outcome(context: JobContext, home: Path, case: junit.Case) -> Outcome:
