@@ -1,0 +1,38 @@
+"""Go."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog.ecosystem import Ecosystem
+from sensorgate.policy.preset import mention
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.integrity.facts import Facts
+    from sensorgate.catalog.support.manifests import ManifestCache
+
+TEST_FILES = ("*_test.go",)
+
+
+class Go(Ecosystem):
+    builtins = {"gofmt": "gofmt", "go-vet": "go_vet", "golangci-lint": "golangci_lint", "go-test": "go_test"}
+    sources = ("*.go",)
+    test_files = TEST_FILES
+    project_files = ("go.mod",)
+    lock_files = ("go.sum", "go.work.sum")
+    other_checks = {name: mention(name) for name in ("staticcheck", "gofumpt", "govulncheck")}
+    config_files = ("staticcheck.conf",)
+    variables = ("GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT", "CGO_ENABLED")
+    manifests = ("go.mod", "go.work")
+
+    def dependencies(self, manifests: "ManifestCache") -> Iterable[tuple[str, str]]:
+        from sensorgate.catalog.go.dependencies import needs
+
+        return needs(manifests)
+
+    def scan(self, path: str, text: str) -> "Facts":
+        from sensorgate.catalog.go.integrity import facts
+
+        return facts(path, text)
+
+
+ECOSYSTEM = Go()

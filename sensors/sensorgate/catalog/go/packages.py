@@ -1,0 +1,98 @@
+"""Asking `go list` which packages a command covers, and which files it compiles for each."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from sensorgate.basics import paths
+from sensorgate.catalog.go.common import OFFLINE, failure
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+
+NOT_COMPILED = "not compiled: a build constraint or its folder's name leaves it out"
+
+_FIELDS = "-json=Dir,ImportPath,Name,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles"
+_SELECTING_FILES = ("-tags", "-race", "-msan", "-asan", "-mod", "-modfile")
+_VALUED = frozenset(
+    "asmflags bench benchtime blockprofile buildmode compiler count covermode coverpkg coverprofile cpu cpuprofile "
+    "exec fuzz fuzztime gcflags ldflags list memprofile mod modfile mutexprofile o outputdir overlay p parallel pgo "
+    "run shuffle skip tags timeout toolexec trace vet vettool".split()
+)
+_OBJECT = re.compile(r"^\{$.*?^\}$", re.MULTILINE | re.DOTALL)
+
+
+class Package(msgspec.Struct, frozen=True, rename="pascal"):
+    dir: str = ""
+    import_path: str = ""
+    name: str = ""
+    go_files: tuple[str, ...] = ()
+    cgo_files: tuple[str, ...] = ()
+    test_go_files: tuple[str, ...] = ()
+    x_test_go_files: tuple[str, ...] = ()
+
+    @property
+    def test_files(self) -> list[str]:
+        return [f"{self.dir}/{name}" for name in (*self.test_go_files, *self.x_test_go_files)]
+
+    @property
+    def files(self) -> list[str]:
+        return [*(f"{self.dir}/{name}" for name in (*self.go_files, *self.cgo_files)), *self.test_files]
+
+
+class GoCommand(msgspec.Struct, frozen=True):
+    """A command such as `go test -tags x ./... -args y`, taken apart."""
+
+    start: tuple[str, ...]
+    """All up to the subcommand, which is left out."""
+    flags: dict[str, str]
+    """From each flag's name to the whole flag, as `-name` or `-name=value`."""
+    patterns: tuple[str, ...]
+    rest: tuple[str, ...]
+    """The arguments for the test binary."""
+
+
+def parse(argv: Sequence[str], subcommand: str) -> GoCommand:
+    split = argv.index(subcommand) if subcommand in argv else 1
+    arguments = iter(argv[split + 1 :])
+    flags: dict[str, str] = {}
+    patterns: list[str] = []
+    rest: list[str] = []
+    for argument in arguments:
+        name, equals, value = argument.lstrip("-").partition("=")
+        if not argument.startswith("-"):
+            patterns.append(argument)
+        elif name in _VALUED and not equals:
+            flags[f"-{name}"] = f"-{name}={next(arguments, '')}"
+        elif name == "args":
+            rest = [argument, *arguments]
+        else:
+            flags[f"-{name}"] = f"-{name}{equals}{value}"
+    return GoCommand(tuple(argv[:split]), flags, tuple(patterns), tuple(rest))
+
+
+def json_objects(printed: str) -> list[str]:
+    """Go prints indented objects one after another, with no array around them."""
+    return _OBJECT.findall(printed)
+
+
+def listed(context: "JobContext", command: GoCommand) -> list[Package]:
+    """If Go cannot read the module, the job ends."""
+    from sensorgate.catalog.context import EarlyVerdict
+
+    flags = [command.flags[name] for name in _SELECTING_FILES if name in command.flags]
+    argv = [*command.start, "list", "-e", _FIELDS, *flags, *command.patterns]
+    done = context.run(argv, env=OFFLINE, probe=True)
+    if done.code:
+        raise EarlyVerdict(failure(context, done.stderr.tail))
+    found = json_objects(done.output().decode(errors="replace"))
+    return [msgspec.json.decode(package, type=Package) for package in found]
+
+
+def not_compiled(context: "JobContext", packages: Iterable[Package]) -> dict[str, str]:
+    """The job's Go files that are in no package. Those in testdata are data, and Go decides on those in vendor."""
+    compiled = {context.locate(file) for package in packages for file in package.files}
+    left_out = (path for path in paths.matching(("*.go",), context.job.files) if path not in compiled)
+    return {path: NOT_COMPILED for path in left_out if {"testdata", "vendor"}.isdisjoint(path.split("/"))}
