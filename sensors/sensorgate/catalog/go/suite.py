@@ -17,6 +17,7 @@ from sensorgate.model.verdict import Reason, TestId, TestStatus, Verdict, undeci
 
 # With any of these, a planted test might not run, or might keep others from running.
 _NARROWING = re.compile(r"(?:^|\s)--?(?:test\.)?(?:run|skip|failfast|overlay|list|exec)\b")
+_OWN_FILTER = re.compile(r"(?:^|\s)--?(?:test\.)?run\b")
 _PLANTED_SOURCE = 'package {package}_test\n\nimport "testing"\n\nfunc {test}(t *testing.T) {{ t.Fail() }}\n'
 
 
@@ -44,7 +45,8 @@ def run_tests(context: JobContext) -> Verdict:
         if not declared:
             return undecided(Reason.NO_TESTS, "none of the chosen tests is in this tree")
         command = replace(command, patterns=tuple(package.import_path for package in declared))
-        flags.setdefault("-run", f"-run=^({'|'.join(sorted(filter(None, (*names, planted))))})$")
+        if not _OWN_FILTER.search(given):
+            flags["-run"] = f"-run=^({'|'.join(sorted(filter(None, (*names, planted))))})$"
     # TestMain may run its own checks only after a clean run, and a planted failure would turn those off.
     hosts = [package for package, tests in declared.items() if planted and tests and "TestMain" not in tests]
     if planted and hosts:

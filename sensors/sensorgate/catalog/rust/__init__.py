@@ -1,0 +1,43 @@
+"""Rust."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog.ecosystem import Ecosystem
+from sensorgate.policy.preset import mention
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.integrity.facts import Facts
+    from sensorgate.catalog.support.manifests import ManifestCache
+
+INSTALL = "install Rust from https://rustup.rs"
+TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
+BUILD_FILES = ("Cargo.toml", "Cargo.lock", *TOOLCHAIN_FILES)
+CARGO_CONFIGS = ("**/.cargo/config{,.toml}",)
+TEST_FILES = ("**/tests/*.rs", "**/tests/*/main.rs", "**/src/**/{test,tests}.rs")
+
+
+class Rust(Ecosystem):
+    builtins = {"rustfmt": "rustfmt", "clippy": "clippy", "cargo-test": "cargo_test"}
+    sources = ("*.rs",)
+    test_files = TEST_FILES
+    project_files = ("Cargo.toml",)
+    lock_files = ("Cargo.lock",)
+    other_checks = {f"cargo-{name}": mention(f"cargo[ -]{name}") for name in ("deny", "audit")}
+    config_files = ("deny.toml", *CARGO_CONFIGS)
+    variables = ("CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTFLAGS", "RUSTDOCFLAGS")
+    build_output = ("target",)
+    manifests = ("Cargo.toml",)
+
+    def dependencies(self, manifests: "ManifestCache") -> Iterable[tuple[str, str]]:
+        from sensorgate.catalog.rust.dependencies import needs
+
+        return needs(manifests)
+
+    def scan(self, path: str, text: str) -> "Facts":
+        from sensorgate.catalog.rust.integrity import facts
+
+        return facts(path, text)
+
+
+ECOSYSTEM = Rust()

@@ -1,0 +1,198 @@
+"""Running a Cargo command that compiles, and reading its messages: the errors, and which files went into the build."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from sensorgate.basics import paths
+from sensorgate.catalog.context import EarlyVerdict, Finished, JobContext
+from sensorgate.catalog.rust import target_folder
+from sensorgate.catalog.rust.crate import ENV, Crate, Target, failure
+from sensorgate.catalog.support.compiled_tests import COMPILE_RULE
+from sensorgate.catalog.support.flags import without
+from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
+
+NOT_COMPILED = "not compiled: no `mod` names it, or a `cfg` or feature leaves it out"
+_WORD = re.compile(r"(?:\\ |\S)+")
+
+
+class _Expansion(msgspec.Struct):
+    span: "_Span"
+
+
+class _Span(msgspec.Struct):
+    file_name: str
+    line_start: int
+    column_start: int
+    is_primary: bool
+    label: str | None = None
+    expansion: _Expansion | None = None
+
+
+class _Code(msgspec.Struct):
+    code: str
+
+
+class _Diagnostic(msgspec.Struct):
+    message: str
+    level: str
+    spans: list[_Span]
+    code: _Code | None = None
+
+
+class _Profile(msgspec.Struct):
+    test: bool
+
+
+class Message(msgspec.Struct):
+    """One line of `--message-format=json`."""
+
+    reason: str
+    package_id: str = ""
+    manifest_path: str = ""
+    target: Target | None = None
+    message: _Diagnostic | None = None
+    profile: _Profile | None = None
+    filenames: list[str] = []
+    fresh: bool = False
+    success: bool = False
+
+
+class Build(msgspec.Struct, frozen=True):
+    done: Finished
+    artifacts: list[Message]
+    """What was built of the crates that lie in folders."""
+    errors: list[Finding]
+    warnings: list[Finding]
+    """Those of the job's own crate."""
+    problem: Verdict | None
+    """Why the build failed, if no error in the workspace's code says."""
+    output: str
+    """What followed the build on stdout."""
+
+
+def run(
+    context: JobContext, crate: Crate, arguments: Sequence[str], env: Mapping[str, str] = {}, *, probe: bool = False
+) -> Build:
+    """`arguments` start with the subcommand. Output that Cargo wrongly took for fresh is built again."""
+    target = target_folder.choose(context, crate.workspace)
+    is_new = not target.exists()
+    subcommand, *rest = without(arguments, ("--locked",), ("--target-dir",))
+    argv = [*crate.cargo, subcommand, "--message-format=json", *_lock_flags(context, crate), *rest]
+    context.env |= {"CARGO_TARGET_DIR": str(target), "CARGO_BUILD_BUILD_DIR": str(target)}
+    for _ in range(2):
+        try:
+            build = _read(context, crate, context.run(argv, env={**ENV, **env}, probe=probe))
+        finally:
+            if is_new:
+                target_folder.hide_from_git(target)
+        stale = [artifact for artifact in build.artifacts if _is_stale(context, crate, artifact)]
+        if not stale:
+            return build
+        for artifact in stale:
+            _forget(artifact)
+    raise EarlyVerdict(undecided(Reason.NO_VERDICT, "cargo reuses output that is older than its source; run `cargo clean`"))
+
+
+def sources(context: JobContext, crate: Crate, artifact: Message) -> list[str]:
+    """The workspace files that the compiler read for an artifact."""
+    named = [artifact.target.src_path] if artifact.target else []
+    if listing := _dep_info(artifact):
+        first_rule = listing.read_text(errors="replace").partition("\n")[0].partition(": ")[2]
+        named += (word.replace("\\ ", " ") for word in _WORD.findall(first_rule))
+    located = (context.locate(str(Path(crate.workspace.workspace_root, name))) for name in named)
+    return [path for path in dict.fromkeys(located) if path in context.tree.state.files]
+
+
+def not_compiled(context: JobContext, crate: Crate, artifacts: Iterable[Message]) -> dict[str, str]:
+    compiled = {path for artifact in artifacts for path in sources(context, crate, artifact)}
+    return {path: NOT_COMPILED for path in paths.matching(("*.rs",), context.job.files) if path not in compiled}
+
+
+def _lock_flags(context: JobContext, crate: Crate) -> list[str]:
+    """Cargo may write a lock file only where the project keeps none."""
+    lock, state = context.locate(f"{crate.workspace.workspace_root}/Cargo.lock"), context.tree.state
+    kept = lock in state.files and (state.changed is None or lock in state.changed or state.at_base(lock))
+    return ["--locked"] if kept else []
+
+
+def _read(context: JobContext, crate: Crate, done: Finished) -> Build:
+    lines = iter(done.output().decode(errors="replace").split("\n"))
+    messages, succeeded = [], False
+    for line in lines:
+        # A build script or a macro may print anything.
+        with suppress(msgspec.DecodeError):
+            messages.append(message := msgspec.json.decode(line, type=Message))
+            if message.reason == "build-finished":
+                succeeded = message.success
+                break
+    local = [message for message in messages if "path+file:" in message.package_id]
+    own = [message for message in local if not crate.package or message.manifest_path == crate.package.manifest_path]
+    errors = list(dict.fromkeys(_findings(context, crate, local, "error")))
+    return Build(
+        done=done,
+        artifacts=[message for message in local if message.reason == "compiler-artifact"],
+        errors=errors,
+        warnings=list(dict.fromkeys(_findings(context, crate, own, "warning"))),
+        problem=None if succeeded or errors else _problem(context, done, messages),
+        output="\n".join(lines),
+    )
+
+
+def _problem(context: JobContext, done: Finished, messages: Iterable[Message]) -> Verdict:
+    verdict = failure(context, done)
+    said = [each.message.message for each in messages if each.message and each.message.level == "error"]
+    return msgspec.structs.replace(verdict, cause="\n".join((*said[:3], verdict.cause)))
+
+
+def _findings(context: JobContext, crate: Crate, messages: Iterable[Message], level: str) -> Iterator[Finding]:
+    for diagnostic in (each.message for each in messages if each.message and each.message.level == level):
+        if primary := next((span for span in diagnostic.spans if span.is_primary), None):
+            span = _in_workspace(context, crate, primary)
+            yield Finding(
+                file=str(Path(crate.workspace.workspace_root, span.file_name)),
+                line=span.line_start,
+                column=span.column_start,
+                rule=diagnostic.code.code if diagnostic.code else COMPILE_RULE,
+                message=": ".join(filter(None, (diagnostic.message, primary.label))),
+            )
+
+
+def _in_workspace(context: JobContext, crate: Crate, span: _Span) -> _Span:
+    """A fault inside another crate's macro is placed where the workspace uses that macro."""
+    root, files = crate.workspace.workspace_root, context.tree.state.files
+    while span.expansion and context.locate(str(Path(root, span.file_name))) not in files:
+        span = span.expansion.span
+    return span
+
+
+def _dep_info(artifact: Message) -> Path | None:
+    """The makefile in which the compiler lists an artifact's sources."""
+    for output in map(Path, reversed(artifact.filenames)):
+        if output.name.startswith("build-script-"):
+            return next(output.parent.glob("*.d"), None)
+        for stem in (output.stem, output.stem.removeprefix("lib")):
+            if output.parent.name in ("deps", "examples") and (file := output.with_name(f"{stem}.d")).is_file():
+                return file
+    return None
+
+
+def _is_stale(context: JobContext, crate: Crate, artifact: Message) -> bool:
+    """Cargo goes by a source's mtime, which `mv` and `cp -p` carry over from an older file. Its ctime shows that."""
+    if not (artifact.fresh and context.tree.root == context.working_root and (listing := _dep_info(artifact))):
+        return False
+    built = listing.stat().st_mtime_ns
+    return any((context.tree.root / path).stat().st_ctime_ns > built for path in sources(context, crate, artifact))
+
+
+def _forget(artifact: Message) -> None:
+    """Without its fingerprint, Cargo builds an artifact again, and all that depends on it."""
+    listing = _dep_info(artifact)
+    assert listing is not None
+    unit = listing.stem.rpartition("-")[2]
+    for fingerprint in (found for folder in listing.parents[:3] for found in folder.glob(f".fingerprint/*-{unit}")):
+        shutil.rmtree(fingerprint)

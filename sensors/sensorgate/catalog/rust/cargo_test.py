@@ -1,0 +1,44 @@
+"""`cargo test`, for each affected crate."""
+
+from typing import TYPE_CHECKING
+
+from sensorgate.catalog import Builtin, DetectionRule, Kind, TestRunner
+from sensorgate.catalog.rust import BUILD_FILES, CARGO_CONFIGS, INSTALL, TEST_FILES
+from sensorgate.model.verdict import Verdict
+
+if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
+
+
+def check(context: "JobContext") -> Verdict:
+    from sensorgate.catalog.rust.suite import run_tests
+
+    return run_tests(context)
+
+
+def graft(code: bytes, tests: bytes) -> bytes:
+    from sensorgate.catalog.rust import graft
+
+    return graft.graft(code, tests)
+
+
+BUILTIN = Builtin(
+    summary="Run the tests and doctests of each affected Rust crate",
+    kind=Kind.TEST_RUNNER,
+    tool="cargo",
+    install=INSTALL,
+    defaults={"command": ["cargo", "test"], "project_config": ["Cargo.toml"], "inputs": list(CARGO_CONFIGS)},
+    other_inputs=BUILD_FILES,
+    detection=DetectionRule(subjects=("*.rs",), configs=("Cargo.toml",), tests=True),
+    runner=TestRunner(
+        test_files=TEST_FILES,
+        support_files=("**/{tests,testdata,snapshots}/**",),
+        mixed_files=("*.rs",),
+        graft=graft,
+        missing_name=(
+            r"cannot find |unresolved import|failed to resolve|file not found for module|has no field"
+            r"|no (?:method|field|variant|function|associated)\b.* (?:named|on type) "
+        ),
+    ),
+    check=check,
+)

@@ -1,0 +1,67 @@
+"""`cargo fmt --check`, which knows each crate's edition and follows its modules."""
+
+import re
+
+from msgspec.structs import replace
+
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.rust import TOOLCHAIN_FILES, crate
+from sensorgate.catalog.support.flags import without
+from sensorgate.catalog.support.projects import on_the_change
+from sensorgate.model.verdict import Finding, Result, Verdict, by_findings
+
+_FORMATTED = re.compile(r"^Formatting (.+)", re.MULTILINE)
+_DIFFERENCE = re.compile(r"^Diff in (.+?)(?::| at line )(\d+):$|^Incorrect newline style in (.+)", re.MULTILINE)
+_ERROR = re.compile(r"^error(?:\[\w+\])?: (.+)\n +--> (.+):(\d+):(\d+)", re.MULTILINE)
+_LEFT_OUT = "left out: no `mod` names it, or rustfmt is told to skip it"
+
+
+def check(context: JobContext) -> Verdict:
+    found = crate.find(context, "fmt")
+    done = context.run(_argv(found, "--check", "--verbose", "--color=never"), env=crate.ENV)
+    printed, complaints = (stream.decode(errors="replace") for stream in (done.output(), done.errors()))
+    errors = [
+        Finding(file=file, line=int(line), column=int(column), rule="syntax", message=message)
+        for message, file, line, column in _ERROR.findall(complaints)
+    ]
+    first_lines: dict[str, int] = {}
+    for file, line, newlines in _DIFFERENCE.findall(printed):
+        first_lines.setdefault(file or newlines, int(line or 1))
+    unformatted = [
+        Finding(file=file, line=line, rule="unformatted", message="File would be reformatted")
+        for file, line in first_lines.items()
+    ]
+    verdict = by_findings([*errors, *unformatted])
+    read = {context.locate(file) for file in _FORMATTED.findall(printed)}
+    if verdict.result is Result.PASS and (done.code or not read):
+        return crate.failure(context, done)
+    if errors or "Error writing files" in complaints:
+        return replace(verdict, complete=False)
+    skipped = {path: _LEFT_OUT for path in context.job.files if path not in read}
+    return on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
+
+
+def fix(context: JobContext) -> Verdict:
+    context.run(_argv(crate.find(context, "fmt")), env=crate.ENV)
+    return check(context)
+
+
+def _argv(found: crate.Crate, *mode: str) -> list[str]:
+    own = without(found.passed_on, ("--check", "-v", "--verbose", "-q", "--quiet", "-l"), ("--color", "--emit"))
+    return [*found.cargo, "fmt", *without(found.flags, ("--check",)), "--", *own, *mode]
+
+
+BUILTIN = Builtin(
+    summary="Check that Rust is formatted as rustfmt would format it",
+    kind=Kind.FORMATTER,
+    tool="cargo",
+    install="rustup component add rustfmt",
+    defaults={"command": ["cargo", "fmt", "--check"], "matches": "*.rs", "project_config": ["Cargo.toml"]},
+    config_files=("rustfmt.toml", ".rustfmt.toml"),
+    other_inputs=("Cargo.toml", *TOOLCHAIN_FILES),
+    detection=DetectionRule(subjects=("*.rs",), mention_pattern=mention(r"(?:rustfmt|cargo (?:\+\S+ )?fmt)")),
+    reads=Reads.PROJECT,
+    check=check,
+    fix=fix,
+)

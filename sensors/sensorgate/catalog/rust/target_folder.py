@@ -1,0 +1,90 @@
+"""Where Cargo builds, so that no tree is judged by another's build output.
+
+Cargo gives a workspace's crates the same file names in every checkout, and rebuilds one only if a
+source is newer than its output. Two trees that share a target folder can so run each other's code.
+"""
+
+import os
+import re
+import shutil
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from sensorgate.basics.serialization import digest
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.rust.crate import Metadata
+from sensorgate.catalog.support.manifests import listed, table
+
+_UNIT = re.compile(r"(.+)-([0-9a-f]{16})")
+# The compiler replaces these by renaming, so a hard link to one is never written through.
+_LINKABLE = (".rlib", ".rmeta")
+
+
+def choose(context: JobContext, workspace: Metadata) -> Path:
+    """The checkout's own target folder, or for a copy a new one that starts with the compiled dependencies."""
+    root = Path(workspace.workspace_root)
+    if context.tree.root == context.working_root:
+        return _of_checkout(workspace, root, root)
+    return context.once(("cargo target", root), lambda: _for_copy(context, workspace))
+
+
+def hide_from_git(target: Path) -> None:
+    with suppress(FileNotFoundError, FileExistsError), (target / ".gitignore").open("x") as file:
+        file.write("*\n")
+
+
+def _of_checkout(workspace: Metadata, root: Path, checkout: Path) -> Path:
+    """`root` is where the workspace was described, and `checkout` is the same place in the user's tree."""
+    configured = Path(workspace.build_directory or workspace.target_directory)
+    if configured.is_relative_to(root):
+        configured = checkout / configured.relative_to(root)
+    if configured.resolve().is_relative_to(checkout):
+        return configured
+    return configured / f"sensorgate-{digest(str(checkout))[:16]}"
+
+
+def _for_copy(context: JobContext, workspace: Metadata) -> Path:
+    target, root = context.new_folder(), Path(workspace.workspace_root)
+    lock = root / "Cargo.lock"
+    if not root.is_relative_to(context.tree.root):
+        return target
+    if lock.is_symlink() and lock.is_file():
+        # An ignored lock file is a link to the user's, and Cargo would write through it.
+        content = lock.read_bytes()
+        lock.unlink()
+        lock.write_bytes(content)
+    checkout = context.working_root / root.relative_to(context.tree.root)
+    built, foreign = _of_checkout(workspace, root, checkout), _foreign_packages(checkout / "Cargo.lock")
+    for fingerprints in (*built.glob("*/.fingerprint"), *built.glob("*-*-*/*/.fingerprint")):
+        # A file that vanishes under a running build only leaves more to compile.
+        with suppress(FileNotFoundError, shutil.Error):
+            _copy_units(fingerprints.parent, target / fingerprints.parent.relative_to(built), foreign)
+    return target
+
+
+def _foreign_packages(lock: Path) -> set[str]:
+    """The names of the packages that come from a registry or from git, and from no folder."""
+    try:
+        packages = [table(package) for package in listed(tomllib.loads(lock.read_text("utf-8-sig")).get("package"))]
+    except (OSError, ValueError):
+        return set()
+    local = {package.get("name") for package in packages if "source" not in package}
+    return {str(package.get("name")) for package in packages} - local
+
+
+def _copy_units(profile: Path, destination: Path, packages: set[str]) -> None:
+    """Fingerprints go last, since Cargo trusts a unit that has one."""
+    units = filter(None, map(_UNIT.fullmatch, os.listdir(profile / ".fingerprint")))
+    hashes = {unit[2] for unit in units if unit[1] in packages}
+    for area in ("deps", "build", ".fingerprint"):
+        (destination / area).mkdir(parents=True)
+        for entry in (profile / area).iterdir():
+            if entry.name.partition(".")[0].rpartition("-")[2] not in hashes:
+                continue
+            if entry.is_dir():
+                shutil.copytree(entry, destination / area / entry.name, symlinks=True)
+            elif entry.suffix in _LINKABLE and entry.stat().st_dev == destination.stat().st_dev:
+                os.link(entry, destination / area / entry.name)
+            else:
+                shutil.copy2(entry, destination / area)
