@@ -34,7 +34,9 @@ def outside_modules(context: "JobContext") -> bool:
 def compile_errors(printed: str) -> Iterator[Finding]:
     for file, line, column, message in _PLACED.findall(printed):
         if message != "too many errors":
-            yield Finding(file=file, line=int(line), column=int(column or 0) or None, rule=COMPILE_RULE, message=message)
+            yield Finding(
+                file=file, line=int(line), column=int(column or 0) or None, rule=COMPILE_RULE, message=message
+            )
     yield from (Finding(rule=COMPILE_RULE, message=message) for message in _UNPLACED.findall(printed))
 
 

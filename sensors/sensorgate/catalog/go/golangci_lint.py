@@ -55,7 +55,9 @@ def _unpacked(issue: _Issue) -> Iterator[Finding]:
         yield from errors
     else:
         rule = COMPILE_RULE if compiling else issue.from_linter
-        yield Finding(file=issue.pos.filename, line=issue.pos.line, column=issue.pos.column, rule=rule, message=issue.text)
+        yield Finding(
+            file=issue.pos.filename, line=issue.pos.line, column=issue.pos.column, rule=rule, message=issue.text
+        )
 
 
 def _files_read(run: ToolRun) -> list[str]:

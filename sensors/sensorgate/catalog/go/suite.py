@@ -101,9 +101,7 @@ def _declared(context: JobContext, package: Package) -> Declared:
     return found
 
 
-def _chosen(
-    declared: Mapping[Package, Declared], wanted: Iterable[TestId]
-) -> tuple[dict[Package, Declared], set[str]]:
+def _chosen(declared: Mapping[Package, Declared], wanted: Iterable[TestId]) -> tuple[dict[Package, Declared], set[str]]:
     """The packages that hold the wanted tests, and the names of their top-level functions."""
     asked = {(test.file, test.name.partition("/")[0]) for test in wanted}
     chosen, names = {}, set()

@@ -95,7 +95,9 @@ def run(
             return build
         for artifact in stale:
             _forget(artifact)
-    raise EarlyVerdict(undecided(Reason.NO_VERDICT, "cargo reuses output that is older than its source; run `cargo clean`"))
+    raise EarlyVerdict(
+        undecided(Reason.NO_VERDICT, "cargo reuses output that is older than its source; run `cargo clean`")
+    )
 
 
 def sources(context: JobContext, crate: Crate, artifact: Message) -> list[str]:

@@ -23,7 +23,9 @@ def check(context: JobContext) -> Verdict:
     if built.errors or built.problem:
         return replace(verdict, complete=False)
     skipped = build.not_compiled(context, found, built.artifacts)
-    return on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
+    return (
+        on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
+    )
 
 
 def _config_folder(context: JobContext) -> dict[str, str]:

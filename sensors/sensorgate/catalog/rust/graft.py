@@ -59,7 +59,9 @@ def graft(code: bytes, tests: bytes) -> bytes:
         if item.for_tests or ((item.within, item.name) in grafted and b"#[cfg(not(test))]" not in item.attributes)
     ]
     edits = [(item.start, item.end, b"") for item in removed]
-    edits += [(host.ends[within], host.ends[within], b"\n\n" + text) for within, text in donor.tests if within in host.ends]
+    edits += [
+        (host.ends[within], host.ends[within], b"\n\n" + text) for within, text in donor.tests if within in host.ends
+    ]
     return _edited(code, edits)
 
 

@@ -32,7 +32,9 @@ def facts(path: str, text: str) -> Facts:
             continue
         end = script.closer(script.code.find("{", function.end())) + 1
         body = hash(script.gist(function.end(), end))
-        tests.append(Test(file=path, start=attributes[0][0], end=end, name=function[1], within=(), body=body, group=False))
+        tests.append(
+            Test(file=path, start=attributes[0][0], end=end, name=function[1], within=(), body=body, group=False)
+        )
         for start, inside in insides:
             if (skip := _SKIP.match(inside)) and skip[3] != "test":
                 marks.append((start, f"#[{skip[2] or 'cfg'}]", "".join((skip[1] or skip[3] or "").split())))

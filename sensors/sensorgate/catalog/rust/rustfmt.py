@@ -39,7 +39,9 @@ def check(context: JobContext) -> Verdict:
     if errors or "Error writing files" in complaints:
         return replace(verdict, complete=False)
     skipped = {path: _LEFT_OUT for path in context.job.files if path not in read}
-    return on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
+    return (
+        on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
+    )
 
 
 def fix(context: JobContext) -> Verdict:

@@ -56,7 +56,9 @@ def _packages(crate: Crate) -> list[Package]:
     if crate.package:
         return [crate.package]
     named, excluded = _values(crate.flags, "-p", "--package"), _values(crate.flags, "--exclude")
-    return [each for each in crate.workspace.packages if (not named or each.name in named) and each.name not in excluded]
+    return [
+        each for each in crate.workspace.packages if (not named or each.name in named) and each.name not in excluded
+    ]
 
 
 def _of_package(crate: Crate, package: Package) -> Iterator[Binary]:
