@@ -41,7 +41,7 @@ def run_tests(context: JobContext) -> Verdict:
     elif "-coverprofile" in flags:
         flags["-coverprofile"] = f"-coverprofile={context.temp / 'coverage'}"
     if context.job.tests is not None:
-        declared, names = _chosen(declared, context.job.tests)
+        declared, names = _chosen(context, declared, context.job.tests)
         if not declared:
             return undecided(Reason.NO_TESTS, "none of the chosen tests is in this tree")
         command = replace(command, patterns=tuple(package.import_path for package in declared))
@@ -101,18 +101,17 @@ def _declared(context: JobContext, package: Package) -> Declared:
     return found
 
 
-def _chosen(declared: Mapping[Package, Declared], wanted: Iterable[TestId]) -> tuple[dict[Package, Declared], set[str]]:
+def _chosen(
+    context: JobContext, declared: Mapping[Package, Declared], wanted: Iterable[TestId]
+) -> tuple[dict[Package, Declared], set[str]]:
     """The packages that hold the wanted tests, and the names of their top-level functions."""
     asked = {(test.file, test.name.partition("/")[0]) for test in wanted}
     chosen, names = {}, set()
     for package, tests in declared.items():
         found = {name for name, (path, _) in tests.items() if (path, name) in asked or (path, "") in asked}
         # A file with no test of its own holds TestMain or helpers, which any test of its package may use.
-        helpers = {name for name in map(paths.name, package.test_files)} - {
-            paths.name(path) for name, (path, _) in tests.items() if name != "TestMain"
-        }
-        folders = {paths.parent(path) for path, _ in tests.values()}
-        if any((paths.join(folder, helper), "") in asked for folder in folders for helper in helpers):
+        holding = {path for name, (path, _) in tests.items() if name != "TestMain"}
+        if any((path, "") in asked and path not in holding for path in map(context.locate, package.test_files)):
             found = set(tests)
         if found:
             chosen[package] = tests

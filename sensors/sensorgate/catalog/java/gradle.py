@@ -1,0 +1,90 @@
+"""`gradle test`, with no daemon and no build cache."""
+
+import json
+import re
+from pathlib import Path
+
+from sensorgate.basics import paths
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.java import GRADLE_FILES, SOURCES, common
+from sensorgate.catalog.java.suite import BuildTool, run_tests
+from sensorgate.catalog.support.flags import without
+from sensorgate.model.verdict import Reason, Verdict, undecided
+from sensorgate.policy import command
+
+_FLAGS = ("--offline", "--continue", "--no-daemon", "--no-build-cache", "--console=plain")
+_INIT_SCRIPT = """\
+def unwanted = new groovy.json.JsonSlurper().parse(new File(initscript.sourceFile.parentFile, 'unwanted.json'))
+allprojects {
+    tasks.withType(Test).configureEach {
+        testLogging.events 'started', 'passed', 'skipped', 'failed'
+        filter.failOnNoMatchingTests = false
+        unwanted.each { filter.excludeTestsMatching(it) }
+    }
+}
+"""
+_COMPILE_ERROR = re.compile(
+    r"^(?:e: file://)?(?P<file>/.+?\.(?:java|kt)):(?P<line>\d+):(?: error:|(?P<column>\d+)) (?P<message>.*)",
+    re.MULTILINE,
+)
+_WENT_WRONG = re.compile(r"^\* What went wrong:\n(.*?)(?=^\* Try:|\Z)", re.MULTILINE | re.DOTALL)
+_NOT_DOWNLOADED = re.compile(r"offline mode|Could not resolve all|was not found in any of the following")
+_OTHER_JDK = re.compile(r"Cannot find a Java installation|No matching toolchains|invalid source release|JAVA_HOME")
+_EVENT = re.compile(r"^(.+ > .+) (STARTED|PASSED|SKIPPED|FAILED)$", re.MULTILINE)
+
+
+def _roots(context: JobContext, folders: set[str]) -> set[str]:
+    return {folder for folder in folders if folders.isdisjoint(paths.ancestors(folder))}
+
+
+def _argv(context: JobContext, folder: Path, unwanted: list[str]) -> list[str]:
+    program, *arguments = command.with_flags(
+        without(context.sensor.command, ("-q", "--quiet", "--build-cache")), _FLAGS
+    )
+    if program == "gradle" and (folder / "gradlew").is_file():
+        program = "./gradlew"
+    (context.temp / "unwanted.json").write_text(json.dumps(unwanted))
+    script = context.temp / "sensorgate.gradle"
+    script.write_text(_INIT_SCRIPT)
+    return [program, *arguments, "--init-script", str(script)]
+
+
+def _problem(printed: str, code: int, has_compile_errors: bool) -> Verdict | None:
+    failures = _WENT_WRONG.findall(printed)
+    explained = ("There were failing tests", *(["> Compilation"] if has_compile_errors else []))
+    unexplained = [failure.strip() for failure in failures if not any(words in failure for words in explained)]
+    if not code or (failures and not unexplained):
+        return None
+    said = "\n".join(unexplained)[:2_000] or printed.strip()[-2_000:]
+    if _OTHER_JDK.search(said):
+        return undecided(Reason.TOOL_UNAVAILABLE, said)
+    if _NOT_DOWNLOADED.search(said):
+        return undecided(
+            Reason.MISSING_DEPENDENCY, f"{said}\nan artifact is not downloaded; run `gradle test` once online"
+        )
+    return undecided(Reason.SCRIPT_ERROR, said)
+
+
+def _running(printed: str) -> list[str]:
+    return [test for test, event in dict(_EVENT.findall(printed)).items() if event == "STARTED"]
+
+
+_GRADLE = BuildTool(
+    markers=GRADLE_FILES, roots=_roots, argv=_argv, compile_error=_COMPILE_ERROR, problem=_problem, running=_running
+)
+
+BUILTIN = Builtin(
+    summary="Run the tests of each affected Gradle build",
+    kind=Kind.TEST_RUNNER,
+    tool="gradle",
+    install="install a JDK, and Gradle from https://gradle.org/install",
+    defaults={"command": ["gradle", "test"], "scope": "workspace", "project_config": list(GRADLE_FILES)},
+    detection=DetectionRule(
+        subjects=(f"**/src/test/**/{SOURCES}", f"**/src/main/**/{SOURCES}"), configs=GRADLE_FILES, tests=True
+    ),
+    # A snapshot in the local repository can change under the same name.
+    reads=Reads.UNCACHEABLE,
+    runner=common.RUNNER,
+    check=lambda context: run_tests(context, _GRADLE),
+)

@@ -1,0 +1,99 @@
+"""`mvn test` with Surefire. A whole reactor is built, since a module's siblings are not installed anywhere."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from sensorgate.basics import paths
+from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.java import SOURCES, common
+from sensorgate.catalog.java.suite import BuildTool, run_tests
+from sensorgate.catalog.support.compiled_tests import source_text
+from sensorgate.catalog.support.flags import without
+from sensorgate.model.verdict import Reason, Verdict, undecided
+from sensorgate.policy import command
+
+# Failed tests are read from the reports. If they failed the build, the modules after them would not run.
+_FLAGS = ("--batch-mode", "--offline", "--fail-at-end", "-Dmaven.test.failure.ignore=true")
+_OVERRULED = ("-q", "--quiet", "-fn", "--fail-never", "-ff", "--fail-fast", "-fae", "-B", "-o")
+_MODULE = re.compile(r"<(?:module|subproject)>\s*([^<]+?)\s*</")
+_COMPILE_ERROR = re.compile(
+    r"^\[ERROR\] (?P<file>/.+?\.java):\[(?P<line>\d+)(?:,(?P<column>\d+))?\] (?P<message>.*(?:\n(?:\[ERROR\] )?  \w.*)*)",
+    re.MULTILINE,
+)
+_NOT_DOWNLOADED = re.compile(r"in offline mode|Could not resolve dependencies|could not be resolved")
+_OTHER_JDK = re.compile(r"release version \d+ not supported|invalid (?:target|source) release|JAVA_HOME|No compiler is")
+_CRASHED = re.compile(r"forked VM terminated without|There was a timeout|There was an error in the forked process")
+_FAILED_GOAL = re.compile(r"^\[ERROR\] Failed to execute goal .*", re.MULTILINE)
+_TESTS_FAILED = ("There are test failures", "There were test failures")
+_ADVICE = re.compile(r"^\[ERROR\] (?:To see the full|-> \[Help|Re-run Maven)", re.MULTILINE)
+
+
+def _roots(context: JobContext, folders: set[str]) -> set[str]:
+    """A pom inside another's folder is built with it, or is a sample or a fixture of it."""
+    modules = {
+        posixpath.normpath(paths.join(folder, module.removesuffix("pom.xml")))
+        for folder in folders
+        for module in _MODULE.findall(source_text(context, paths.join(folder, "pom.xml")))
+    }
+    return {folder for folder in folders - modules if "src" not in folder.split("/") or not _nested(folder, folders)}
+
+
+def _nested(folder: str, folders: set[str]) -> bool:
+    return not folders.isdisjoint(paths.ancestors(folder))
+
+
+def _argv(context: JobContext, folder: Path, unwanted: list[str]) -> list[str]:
+    program, *arguments = command.with_flags(without(context.sensor.command, _OVERRULED), _FLAGS)
+    if program == "mvn" and not context.tool("mvn") and (folder / "mvnw").is_file():
+        program = "./mvnw"
+    if unwanted:
+        excludes = context.temp / "excludes.txt"
+        excludes.write_text("".join(f"{name.replace('.', '/')}.java\n" for name in unwanted))
+        arguments += [f"-Dsurefire.excludesFile={excludes}", "-DfailIfNoTests=false"]
+    return [program, *arguments]
+
+
+def _problem(printed: str, code: int, has_compile_errors: bool) -> Verdict | None:
+    if crash := _CRASHED.search(printed):
+        running = ", ".join(_running(printed))
+        return undecided(Reason.SCRIPT_ERROR, f"{crash[0]}…" + (f" while running {running}" if running else ""))
+    goals = _FAILED_GOAL.findall(printed)
+    explained = (*_TESTS_FAILED, *(["Compilation failure"] if has_compile_errors else []))
+    unexplained = [goal for goal in goals if not any(words in goal for words in explained)]
+    if not code or (goals and not unexplained):
+        return None
+    errors = [line for line in _ADVICE.split(printed)[0].splitlines() if line.startswith(("[ERROR]", "[FATAL]"))]
+    said = "\n".join(unexplained or errors)[:2_000] or printed.strip()[-2_000:]
+    if _OTHER_JDK.search(said):
+        return undecided(Reason.TOOL_UNAVAILABLE, said)
+    if _NOT_DOWNLOADED.search(said):
+        return undecided(
+            Reason.MISSING_DEPENDENCY, f"{said}\nan artifact is not downloaded; run `mvn test` once online"
+        )
+    return undecided(Reason.SCRIPT_ERROR, said)
+
+
+def _running(printed: str) -> list[str]:
+    finished = set(re.findall(r"Tests run: .* in (.+)", printed))
+    return [name for name in re.findall(r"^(?:\[INFO\] )?Running (.+)", printed, re.MULTILINE) if name not in finished]
+
+
+_MAVEN = BuildTool(
+    markers=("pom.xml",), roots=_roots, argv=_argv, compile_error=_COMPILE_ERROR, problem=_problem, running=_running
+)
+
+BUILTIN = Builtin(
+    summary="Run the tests of each affected Maven build with Surefire",
+    kind=Kind.TEST_RUNNER,
+    tool="mvn",
+    install="install a JDK and Maven, such as with `apt-get install default-jdk-headless maven`",
+    defaults={"command": ["mvn", "test"], "scope": "workspace", "project_config": ["pom.xml"]},
+    config_files=("**/.mvn/{maven,jvm}.config",),
+    detection=DetectionRule(subjects=(SOURCES,), configs=("pom.xml",), tests=True),
+    # A snapshot in the local repository can change under the same name.
+    reads=Reads.UNCACHEABLE,
+    runner=common.RUNNER,
+    check=lambda context: run_tests(context, _MAVEN),
+)
