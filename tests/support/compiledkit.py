@@ -5,6 +5,7 @@ from unittest import mock
 from msgspec.structs import replace
 
 from sensorgate.catalog import CATALOG
+from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.model.verdict import TestId
 
 
@@ -17,8 +18,10 @@ def ask(ws, use, files, *, tests=None, planted=None, coverage=None, **keys):
             context.job = replace(context.job, tests=tests and tuple(TestId(*test.split("::", 1)) for test in tests))
             context.planted_test = planted
             with mock.patch.object(type(context), "coverage_file", coverage, create=True):
-                vars(context).pop("coverage_file", None)
-                verdicts.append(builtin.check(context))
+                try:
+                    verdicts.append(builtin.check(context))
+                except EarlyVerdict as early:
+                    verdicts.append(early.verdict)
         return verdicts[0]
 
     ws.table("sensors.s", use=use, **keys)
@@ -26,7 +29,7 @@ def ask(ws, use, files, *, tests=None, planted=None, coverage=None, **keys):
     if not (ws.root / ".git").exists():
         ws.branch_off()
     with mock.patch(f"{CATALOG._modules[use]}.BUILTIN", replace(builtin, check=check)):
-        ws.run("--all", "--no-cache")
+        ws.run("--all", "--no-cache", "--config", "sensorgate.toml")
     verdict = verdicts[0]
     assert {case.failure for case in verdict.cases if case.failure} <= set(verdict.findings)
     return verdict

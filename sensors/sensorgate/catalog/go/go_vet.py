@@ -22,7 +22,7 @@ _Report = dict[str, dict[str, list[_Diagnostic]]]
 def check(context: JobContext) -> Verdict:
     if common.outside_modules(context):
         return skip_project(context, common.OUTSIDE)
-    command = packages.parse(context.sensor.command, "vet")
+    command = packages.policy_command(context, "vet")
     listed = packages.listed(context, command)
     flags = [flag for name, flag in command.flags.items() if name not in ("-json", "-fix", "-diff")]
     done = context.run([*command.start, "vet", "-json", *flags, *command.patterns], env=common.OFFLINE)

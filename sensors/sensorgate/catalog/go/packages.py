@@ -52,9 +52,25 @@ class GoCommand(msgspec.Struct, frozen=True):
     patterns: tuple[str, ...]
     rest: tuple[str, ...]
     """The arguments for the test binary."""
+    defaults: str = ""
+    """The flags that GOFLAGS adds."""
+
+    def has_flag(self, *names: str) -> bool:
+        words = (*self.defaults.split(), *self.flags, *self.rest)
+        return any(word.lstrip("-").removeprefix("test.").partition("=")[0] in names for word in words)
 
 
-def parse(argv: Sequence[str], subcommand: str) -> GoCommand:
+def policy_command(context: "JobContext", subcommand: str) -> GoCommand:
+    """The sensor's command, which may not edit go.mod or go.sum."""
+    command = _parse(context.sensor.command, subcommand)
+    defaults = context.run([*command.start, "env", "GOFLAGS"], env=OFFLINE, probe=True).stdout.tail
+    flags = command.flags
+    if "-mod=mod" in flags.get("-mod", defaults):
+        flags = flags | {"-mod": "-mod=readonly"}
+    return msgspec.structs.replace(command, flags=flags, defaults=defaults)
+
+
+def _parse(argv: Sequence[str], subcommand: str) -> GoCommand:
     split = argv.index(subcommand) if subcommand in argv else 1
     arguments = iter(argv[split + 1 :])
     flags: dict[str, str] = {}

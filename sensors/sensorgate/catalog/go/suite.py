@@ -16,26 +16,21 @@ from sensorgate.catalog.support.compiled_tests import SuiteRun
 from sensorgate.model.verdict import Reason, TestId, TestStatus, Verdict, undecided
 
 # With any of these, a planted test might not run, or might keep others from running.
-_NARROWING = re.compile(r"(?:^|\s)--?(?:test\.)?(?:run|skip|failfast|overlay|list|exec)\b")
-_OWN_FILTER = re.compile(r"(?:^|\s)--?(?:test\.)?run\b")
+_NO_PLANTING = ("run", "skip", "failfast", "overlay", "list", "exec")
 _PLANTED_SOURCE = 'package {package}_test\n\nimport "testing"\n\nfunc {test}(t *testing.T) {{ t.Fail() }}\n'
 
 
 def run_tests(context: JobContext) -> Verdict:
     if common.outside_modules(context):
         return compiled_tests.skip_project(context, common.OUTSIDE)
-    command = packages.parse(context.sensor.command, "test")
+    command = packages.policy_command(context, "test")
     listed = packages.listed(context, command)
     declared = {package: _declared(context, package) for package in listed}
-    defaults = context.run([*command.start, "env", "GOFLAGS"], env=common.OFFLINE, probe=True).stdout.tail
-    given = " ".join((defaults, *command.flags.values(), *command.rest))
     planted = None
-    if context.planted_test and not _NARROWING.search(given):
+    if context.planted_test and not command.has_flag(*_NO_PLANTING):
         planted = "Test_" + re.sub(r"\W", "_", context.planted_test)
 
     flags = {"-count": "-count=1", **command.flags, "-json": "-json"}
-    if "-mod=mod" in given:
-        flags["-mod"] = "-mod=readonly"
     if context.coverage_file:
         flags = {"-coverpkg": "-coverpkg=./...", **flags, "-coverprofile": f"-coverprofile={context.coverage_file}"}
     elif "-coverprofile" in flags:
@@ -45,7 +40,7 @@ def run_tests(context: JobContext) -> Verdict:
         if not declared:
             return undecided(Reason.NO_TESTS, "none of the chosen tests is in this tree")
         command = replace(command, patterns=tuple(package.import_path for package in declared))
-        if not _OWN_FILTER.search(given):
+        if not command.has_flag("run"):
             flags["-run"] = f"-run=^({'|'.join(sorted(filter(None, (*names, planted))))})$"
     # TestMain may run its own checks only after a clean run, and a planted failure would turn those off.
     hosts = [package for package, tests in declared.items() if planted and tests and "TestMain" not in tests]

@@ -39,8 +39,12 @@ def run_tests(context: JobContext) -> Verdict:
             skipped = build.not_compiled(context, found, built.artifacts)
         else:
             binaries = []
-    for binary in binaries:
-        _run_binary(suite, found, binary)
+    try:
+        for binary in binaries:
+            _run_binary(suite, found, binary)
+    except EarlyVerdict as early:
+        suite.complete = False
+        suite.add_problem(early.verdict)
     if suite.complete and context.job.tests is None:
         ran = {test.file for test, case in suite.cases.items() if case.status is not TestStatus.SKIPPED}
         only_tests = paths.matching(("**/tests/*.rs",), {test.file for test in suite.cases} - ran)
