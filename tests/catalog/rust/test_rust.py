@@ -135,8 +135,16 @@ def test_clippy_reports_each_warning_once_and_sees_a_new_config(ws):
     assert ws.run().verdict == ("PASS", None)
     ws.write({"clippy.toml": "too-many-arguments-threshold = 1\n"})
     assert ws.run().findings == [("src/lib.rs", 9, "clippy::too_many_arguments")]
-    ws.write({"clippy.toml": None, "src/lib.rs": LIB, "src/unnamed.rs": "not Rust"})
-    assert ws.run().verdict == ("INCONCLUSIVE", "no-changed-files")
+
+
+@pytest.mark.parametrize(
+    "use", [pytest.param("clippy", marks=needs("cargo-clippy")), pytest.param("rustfmt", marks=needs("rustfmt"))]
+)
+def test_a_file_that_no_mod_names_is_skipped(ws, use):
+    ws.table("sensors.s", use=use)
+    out = ws.change({"src/unnamed.rs": "not Rust"}, CRATE)
+    assert out.verdict == ("INCONCLUSIVE", "no-changed-files")
+    assert "src/unnamed.rs" in out.detail["skipped"]
 
 
 def test_integrity_reads_attributes_and_not_strings():

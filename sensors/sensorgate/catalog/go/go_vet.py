@@ -5,9 +5,8 @@ import msgspec
 from sensorgate.catalog import Builtin, DetectionRule, Kind, mention
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.go import common, packages
-from sensorgate.catalog.support.compiled_tests import skip_project
-from sensorgate.catalog.support.projects import on_the_change
-from sensorgate.model.verdict import Finding, Reason, Result, Verdict, undecided
+from sensorgate.catalog.support.compiled_tests import less_skipped, skip_project
+from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 
 
 class _Diagnostic(msgspec.Struct):
@@ -35,8 +34,6 @@ def check(context: JobContext) -> Verdict:
     errors = list(common.compile_errors(printed))
     if done.code and not errors:
         return common.failure(context, printed)
-    if not listed:
-        return undecided(Reason.NO_VERDICT, "go lists no package here")
     findings = [
         _finding(analyser, diagnostic)
         for report in reports
@@ -45,10 +42,7 @@ def check(context: JobContext) -> Verdict:
         for diagnostic in diagnostics
     ]
     verdict = common.lint_verdict(context, [*errors, *findings])
-    skipped = packages.not_compiled(context, listed)
-    if verdict.result is Result.PASS:
-        return on_the_change(context, verdict, skipped)
-    return msgspec.structs.replace(verdict, skipped=skipped)
+    return less_skipped(context, verdict, packages.not_compiled(context, listed))
 
 
 def _finding(analyser: str, diagnostic: _Diagnostic) -> Finding:

@@ -20,6 +20,7 @@ _FORCED = (
     "--max-issues-per-linter=0",
     "--max-same-issues=0",
 )
+_NO_FILES = 5
 _SWITCHES = ("--fix=false", "--uniq-by-line=false", "--allow-parallel-runners")
 
 
@@ -87,6 +88,8 @@ BUILTIN = Tool(
     env=common.OFFLINE,
     unfit=lambda context, _: common.OUTSIDE if common.outside_modules(context) else None,
     findings=_findings,
+    fail_codes=(1, _NO_FILES),
+    all_ignored="no go files to analyze",
     files_read=_files_read,
     judge=lambda run, findings: common.lint_verdict(run.context, findings),
 )

@@ -8,6 +8,8 @@ import msgspec
 
 from sensorgate.basics import paths
 from sensorgate.catalog.go.common import OFFLINE, failure
+from sensorgate.catalog.support.compiled_tests import skip_project
+from sensorgate.model.verdict import Reason, undecided
 
 if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
@@ -95,7 +97,7 @@ def json_objects(printed: str) -> list[str]:
 
 
 def listed(context: "JobContext", command: GoCommand) -> list[Package]:
-    """If Go cannot read the module, the job ends."""
+    """If Go cannot read the module, or finds no package in it, the job ends."""
     from sensorgate.catalog.context import EarlyVerdict
 
     flags = [command.flags[name] for name in _SELECTING_FILES if name in command.flags]
@@ -104,6 +106,10 @@ def listed(context: "JobContext", command: GoCommand) -> list[Package]:
     if done.code:
         raise EarlyVerdict(failure(context, done.stderr.tail))
     found = json_objects(done.output().decode(errors="replace"))
+    if not found and "matched no packages" in done.stderr.tail:
+        raise EarlyVerdict(skip_project(context, NOT_COMPILED))
+    if not found:
+        raise EarlyVerdict(undecided(Reason.NO_VERDICT, "`go list` printed no package"))
     return [msgspec.json.decode(package, type=Package) for package in found]
 
 

@@ -81,15 +81,15 @@ def _run(
                 seen.append(bool(report and report.state == "fail"))
         elif not defects:
             suite.add_problem(common.failure(context, build_output or f"go test said nothing of {package.import_path}"))
-    if not declared or (done.code and not defects and all(run.state != "fail" for run in runs.values())):
-        suite.add_problem(common.failure(context, build_output or "go lists no package here"))
+    if done.code and not defects and all(run.state != "fail" for run in runs.values()):
+        suite.add_problem(common.failure(context, build_output))
 
     verdict = suite.verdict(_skipped(suite, listed, declared.values()), lambda: _has_tests(context))
     return replace(verdict, planted_failure_seen=all(seen) if seen else None)
 
 
 def _declared(context: JobContext, package: Package) -> Declared:
-    found = {}
+    found: Declared = {}
     for path in map(context.locate, package.test_files):
         script = integrity.script_of(path, compiled_tests.source_text(context, path))
         found |= {test.name: (path, script.line(test.start)) for test in integrity.tests(script)}

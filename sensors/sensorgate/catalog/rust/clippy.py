@@ -5,10 +5,9 @@ from msgspec.structs import replace
 from sensorgate.catalog import Builtin, DetectionRule, Kind, mention
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.rust import BUILD_FILES, CARGO_CONFIGS, build, crate
-from sensorgate.catalog.support.compiled_tests import judge
+from sensorgate.catalog.support.compiled_tests import judge, less_skipped
 from sensorgate.catalog.support.flags import without
-from sensorgate.catalog.support.projects import on_the_change
-from sensorgate.model.verdict import Result, Verdict
+from sensorgate.model.verdict import Verdict
 
 _CONFIGS = ("clippy.toml", ".clippy.toml")
 
@@ -23,9 +22,7 @@ def check(context: JobContext) -> Verdict:
     if built.errors or built.problem:
         return replace(verdict, complete=False)
     skipped = build.not_compiled(context, found, built.artifacts)
-    return (
-        on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
-    )
+    return less_skipped(context, verdict, skipped)
 
 
 def _config_folder(context: JobContext) -> dict[str, str]:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.rust import TOOLCHAIN_FILES, crate
+from sensorgate.catalog.support.compiled_tests import less_skipped
 from sensorgate.catalog.support.flags import without
-from sensorgate.catalog.support.projects import on_the_change
 from sensorgate.model.verdict import Finding, Result, Verdict, by_findings
 
 _FORMATTED = re.compile(r"^Formatting (.+)", re.MULTILINE)
@@ -39,9 +39,7 @@ def check(context: JobContext) -> Verdict:
     if errors or "Error writing files" in complaints:
         return replace(verdict, complete=False)
     skipped = {path: _LEFT_OUT for path in context.job.files if path not in read}
-    return (
-        on_the_change(context, verdict, skipped) if verdict.result is Result.PASS else replace(verdict, skipped=skipped)
-    )
+    return less_skipped(context, verdict, skipped)
 
 
 def fix(context: JobContext) -> Verdict:

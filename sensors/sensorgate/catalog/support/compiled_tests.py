@@ -93,6 +93,13 @@ class SuiteRun:
         return replace(verdict, tests=tests, cases=cases)
 
 
+def less_skipped(context: "JobContext", verdict: Verdict, skipped: Mapping[str, str]) -> Verdict:
+    """A PASS that left out all that changed is none. A FAIL stands: leaving a file out may be what broke the rest."""
+    if verdict.result is Result.PASS:
+        return on_the_change(context, verdict, skipped)
+    return replace(verdict, skipped=dict(skipped))
+
+
 def skip_project(context: "JobContext", why: str) -> Verdict:
     return all_skipped(dict.fromkeys(context.job.files, why))
 
