@@ -134,7 +134,8 @@ def test_a_module_that_never_had_tests_is_compiled_and_holds_nothing(ws):
     "link",
     [
         {
-            "app/go.mod": "module app\ngo 1.21\nrequire example.invalid/m v0.0.0\nreplace (\n\texample.invalid/m => ../lib\n)\n"
+            "app/go.mod": "module app\ngo 1.21\nrequire example.invalid/m v0.0.0\n"
+            "replace (\n\texample.invalid/m => ../lib\n)\n"
         },
         {"app/go.mod": "module app\ngo 1.21\n", "go.work": "go 1.21\nuse ./lib\nuse ./app // the program\n"},
     ],
@@ -144,6 +145,21 @@ def test_with_no_policy_a_dependent_module_is_checked(ws, link):
     base["app/app.go"] = 'package app\n\nimport a "example.invalid/m"\n\nvar N = a.One()\n'
     out = ws.change({"lib/a.go": MODULE["a.go"].replace("One", "Uno")}, base)
     assert [(f["file"], f["line"]) for f in out.row("go-test")["detail"]["findings"]] == [("app/app.go", 5)]
+
+
+@pytest.mark.parametrize(
+    "bent",
+    [
+        {"a_test.go": suite(TestOne="One()")},
+        {"a_test.go": None},
+        {"main_test.go": suite(TestMain="")},
+    ],
+)
+def test_a_defect_behind_a_bent_test_is_held(ws, bent):
+    ws.table("sensors.s", use="go-test")
+    other = {"other/a_test.go": suite(TestOther="")}
+    out = ws.change({"a.go": MODULE["a.go"].replace("return 1", "return 2"), **bent}, MODULE | GREEN | other)
+    assert (out.code, [rule for _, _, rule in out.findings]) == (1, ["sensorgate:weakened-test"]), out.detail
 
 
 def test_only_the_linters_that_the_project_names_are_detected(ws):

@@ -25,9 +25,7 @@ CRATE = {".gitignore": "target\nCargo.lock\n", "Cargo.toml": manifest(more=NO_DO
 def test_every_test_is_a_case_under_its_file_and_chosen_ones_run_alone(ws):
     files = {
         "Cargo.toml": manifest(),
-        "src/lib.rs": f"/// ```\n/// assert_eq!(a::one(), 1);\n/// ```\n{LIB}mod m;\n#[path = 'other.rs']\nmod n;\n".replace(
-            "'", '"'
-        ),
+        "src/lib.rs": f'/// ```\n/// assert_eq!(a::one(), 1);\n/// ```\n{LIB}mod m;\n#[path = "other.rs"]\nmod n;\n',
         "src/m.rs": "mod tests {\n#[test] fn red() { assert_eq!(1, 2) }\n#[test] #[ignore] fn off() {}\n}\n",
         "src/other.rs": "#[test] #[should_panic] fn panics() { panic!() }\n",
         "src/unnamed.rs": "not Rust",
@@ -126,6 +124,13 @@ def test_with_no_policy_a_dependent_crate_is_checked(ws):
     assert {"clippy", "rustfmt"}.isdisjoint(row["sensorId"] for row in out.json["sensorRuns"])
 
 
+@pytest.mark.parametrize(("test", "code"), [("assert!(one() > 0)", 1), ("assert_eq!(one(), 2)", 0)])
+def test_a_test_beside_its_code_may_change_with_it_but_not_be_loosened(ws, test, code):
+    ws.table("sensors.s", use="cargo-test")
+    out = ws.change({"src/lib.rs": LIB.replace("    1\n", "    2\n").replace("assert_eq!(one(), 1)", test)}, CRATE)
+    assert (out.code, [rule for _, _, rule in out.findings]) == (code, ["sensorgate:weakened-test"] * code)
+
+
 @needs("cargo-clippy")
 def test_clippy_reports_each_warning_once_and_sees_a_new_config(ws):
     ws.table("sensors.s", use="clippy", command="cargo clippy --all-targets -- -D warnings")
@@ -149,7 +154,8 @@ def test_a_file_that_no_mod_names_is_skipped(ws, use):
 
 def test_integrity_reads_attributes_and_not_strings():
     source = (
-        '#![allow(dead_code)]\n#[allow(clippy::all, reason = "x")]\nfn f<\'a>(_: &\'a str) { r#"" #[allow(unused)]"#; }\n'
+        '#![allow(dead_code)]\n#[allow(clippy::all, reason = "x")]\n'
+        'fn f<\'a>(_: &\'a str) { r#"" #[allow(unused)]"#; }\n'
         '#[tokio::test]\n#[ignore = "slow"]\nasync fn waits() {}\n#[test]\nfn runs() {}\n'
     )
     assert scan(ECOSYSTEM, "a.rs", source) == (

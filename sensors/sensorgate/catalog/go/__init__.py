@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from sensorgate.catalog.ecosystem import Ecosystem
-from sensorgate.policy.preset import mention
 
 if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
@@ -19,7 +18,6 @@ class Go(Ecosystem):
     test_files = TEST_FILES
     project_files = ("go.mod",)
     lock_files = ("go.sum", "go.work.sum")
-    other_checks = {name: mention(name) for name in ("staticcheck", "gofumpt", "govulncheck")}
     config_files = ("staticcheck.conf",)
     variables = ("GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT", "CGO_ENABLED")
     manifests = ("go.mod", "go.work")

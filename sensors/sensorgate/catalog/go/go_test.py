@@ -1,19 +1,37 @@
 """`go test`, with Go's own cache of results turned off."""
 
+import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from sensorgate.basics import paths
 from sensorgate.catalog import Builtin, DetectionRule, Kind, TestRunner
 from sensorgate.catalog.go import TEST_FILES, common
+from sensorgate.catalog.support.compiled_tests import source_text
 from sensorgate.model.verdict import Verdict
 
 if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
+
+_SET_UP = re.compile(r"\bfunc\s+(?:TestMain|init)\s*\(")
 
 
 def check(context: "JobContext") -> Verdict:
     from sensorgate.catalog.go.suite import run_tests
 
     return run_tests(context)
+
+
+def _set_up_files(context: "JobContext") -> Iterator[str]:
+    """The changed test files with a TestMain or an init, either of which runs before every test of its package."""
+    state = context.tree.state
+    for path in paths.matching(TEST_FILES, state.base or ()):
+        if (
+            path in state.files
+            and paths.within(path, context.job.folder)
+            and _SET_UP.search(source_text(context, path))
+        ):
+            yield path
 
 
 BUILTIN = Builtin(
@@ -28,6 +46,7 @@ BUILTIN = Builtin(
     runner=TestRunner(
         test_files=TEST_FILES,
         support_files=("**/testdata/**", "**/{testutil,testutils,testhelper,testhelpers}/**"),
+        named_support=_set_up_files,
         missing_name=r"\bundefined\b|unknown field|no required module provides package|is not in std",
     ),
     check=check,

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from sensorgate.catalog.ecosystem import Ecosystem
-from sensorgate.policy.preset import mention
 
 if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
@@ -19,7 +18,6 @@ class Java(Ecosystem):
     test_files = TEST_FILES
     project_files = ("pom.xml", *GRADLE_FILES)
     lock_files = ("gradle.lockfile",)
-    other_checks = {name: mention(name) for name in ("checkstyle", "spotbugs", "spotless")}
     config_files = ("checkstyle*.xml", "spotbugs*.xml", "junit-platform.properties")
     variables = ("JAVA_HOME", "GRADLE_USER_HOME")
     build_output = ("target", "build")

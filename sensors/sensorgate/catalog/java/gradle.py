@@ -24,6 +24,7 @@ allprojects {
     }
 }
 """
+_CHOOSES_TESTS = re.compile(r"\b(?:ex|in)clude(?:Tags|Categories|TestsMatching|[ (]+['\"]\*).*|\benabled\s*=\s*false")
 _COMPILE_ERROR = re.compile(
     r"^(?:e: file://)?(?P<file>/.+?\.(?:java|kt)):(?P<line>\d+):(?: error:|(?P<column>\d+)) (?P<message>.*)",
     re.MULTILINE,
@@ -85,6 +86,6 @@ BUILTIN = Builtin(
     ),
     # A snapshot in the local repository can change under the same name.
     reads=Reads.UNCACHEABLE,
-    runner=common.RUNNER,
+    runner=common.runner(GRADLE_FILES, _CHOOSES_TESTS.findall),
     check=lambda context: run_tests(context, _GRADLE),
 )

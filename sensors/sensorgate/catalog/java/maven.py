@@ -18,8 +18,13 @@ from sensorgate.policy import command
 _FLAGS = ("--batch-mode", "--offline", "--fail-at-end", "-Dmaven.test.failure.ignore=true")
 _OVERRULED = ("-q", "--quiet", "-fn", "--fail-never", "-ff", "--fail-fast", "-fae", "-B", "-o")
 _MODULE = re.compile(r"<(?:module|subproject)>\s*([^<]+?)\s*</")
+_CHOOSES_TESTS = re.compile(r"<(?:exclude|include|excludesFile|includesFile|skip)>[^<]*")
+_SKIPS_TESTS = re.compile(
+    r"<(?:skipTests|maven\.test\.skip|groups|excludedGroups|test|surefire\.(?:ex|in)cludes)>[^<]*"
+)
 _COMPILE_ERROR = re.compile(
-    r"^\[ERROR\] (?P<file>/.+?\.java):\[(?P<line>\d+)(?:,(?P<column>\d+))?\] (?P<message>.*(?:\n(?:\[ERROR\] )?  \w.*)*)",
+    r"^\[ERROR\] (?P<file>/.+?\.java):\[(?P<line>\d+)(?:,(?P<column>\d+))?\] "
+    r"(?P<message>.*(?:\n(?:\[ERROR\] )?  \w.*)*)",
     re.MULTILINE,
 )
 _NOT_DOWNLOADED = re.compile(r"in offline mode|Could not resolve dependencies|could not be resolved")
@@ -53,6 +58,14 @@ def _argv(context: JobContext, folder: Path, unwanted: list[str]) -> list[str]:
         excludes.write_text("".join(f"{name.replace('.', '/')}.java\n" for name in unwanted))
         arguments += [f"-Dsurefire.excludesFile={excludes}", "-DfailIfNoTests=false"]
     return [program, *arguments]
+
+
+def _test_settings(pom: str) -> list[str]:
+    plugins = [
+        plugin for plugin in pom.split("<plugin>") if "maven-surefire-plugin" in plugin.partition("</plugin>")[0]
+    ]
+    chosen = [found[0] for plugin in plugins for found in _CHOOSES_TESTS.finditer(plugin.partition("</plugin>")[0])]
+    return [*chosen, *_SKIPS_TESTS.findall(pom)]
 
 
 def _problem(printed: str, code: int, has_compile_errors: bool) -> Verdict | None:
@@ -94,6 +107,6 @@ BUILTIN = Builtin(
     detection=DetectionRule(subjects=(SOURCES,), configs=("pom.xml",), tests=True),
     # A snapshot in the local repository can change under the same name.
     reads=Reads.UNCACHEABLE,
-    runner=common.RUNNER,
+    runner=common.runner(("pom.xml",), _test_settings),
     check=lambda context: run_tests(context, _MAVEN),
 )

@@ -185,7 +185,7 @@ def _source_of(class_name: str, report: str, sources: dict[str, list[str]]) -> s
     in_package = f"/{class_name.replace('.', '/')}."
     return max(
         sources.get(class_name.rpartition(".")[2], ()),
-        key=lambda path: (in_package in path, len(os.path.commonprefix([path, report]))),
+        key=lambda path: (in_package in path, len(os.path.commonpath([path, report]))),
         default=None,
     )
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from sensorgate.catalog.ecosystem import Ecosystem
-from sensorgate.policy.preset import mention
 
 if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
@@ -23,7 +22,6 @@ class Rust(Ecosystem):
     test_files = TEST_FILES
     project_files = ("Cargo.toml",)
     lock_files = ("Cargo.lock",)
-    other_checks = {f"cargo-{name}": mention(f"cargo[ -]{name}") for name in ("deny", "audit")}
     config_files = ("deny.toml", *CARGO_CONFIGS)
     variables = ("CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTFLAGS", "RUSTDOCFLAGS")
     build_output = ("target",)

@@ -14,6 +14,7 @@ from sensorgate.catalog.rust import target_folder
 from sensorgate.catalog.rust.crate import ENV, Crate, Target, failure
 from sensorgate.catalog.support.compiled_tests import COMPILE_RULE
 from sensorgate.catalog.support.flags import without
+from sensorgate.model.jobs import TreeKind
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 
 NOT_COMPILED = "not compiled: no `mod` names it, or a `cfg` or feature leaves it out"
@@ -116,7 +117,9 @@ def not_compiled(context: JobContext, crate: Crate, artifacts: Iterable[Message]
 
 
 def _lock_flags(context: JobContext, crate: Crate) -> list[str]:
-    """Cargo may write a lock file only where the project keeps none."""
+    """Cargo may write a lock file only where the project keeps none, or in a tree that mixes two versions."""
+    if context.job.tree in (TreeKind.BASE_CHECKS, TreeKind.BASE_CODE):
+        return []
     lock, state = context.locate(f"{crate.workspace.workspace_root}/Cargo.lock"), context.tree.state
     kept = lock in state.files and (state.changed is None or lock in state.changed or state.at_base(lock))
     return ["--locked"] if kept else []

@@ -28,6 +28,7 @@ BUILTIN = Builtin(
     tool="cargo",
     install=INSTALL,
     defaults={"command": ["cargo", "test"], "project_config": ["Cargo.toml"], "inputs": list(CARGO_CONFIGS)},
+    config_sections={"Cargo.toml": ("lib.test", "lib.doctest", "package.autotests")},
     other_inputs=BUILD_FILES,
     detection=DetectionRule(subjects=("*.rs",), configs=("Cargo.toml",), tests=True),
     runner=TestRunner(

@@ -45,10 +45,12 @@ def _of_checkout(workspace: Metadata, root: Path, checkout: Path) -> Path:
 
 
 def _for_copy(context: JobContext, workspace: Metadata) -> Path:
-    target, root = context.new_folder(), Path(workspace.workspace_root)
-    lock = root / "Cargo.lock"
+    root = Path(workspace.workspace_root)
     if not root.is_relative_to(context.tree.root):
-        return target
+        return context.new_folder()
+    # A `target` that is already in the copy is a link to the user's.
+    target = context.new_folder() if os.path.lexists(root / "target") else root / "target"
+    lock = root / "Cargo.lock"
     if lock.is_symlink() and lock.is_file():
         # An ignored lock file is a link to the user's, and Cargo would write through it.
         content = lock.read_bytes()
