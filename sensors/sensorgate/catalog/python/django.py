@@ -53,6 +53,8 @@ BUILTIN = Builtin(
     detection=DetectionRule(
         subjects=TEST_FILES,
         content_pattern=r"(?m)^\s+(?:async )?def test",
+        configs=(_SCRIPT,),
+        yields_to=("pytest",),
         mention_pattern=r"(?:\bmanage\.py|\bdjango-admin|-m django) test\b",
         tests=True,
     ),

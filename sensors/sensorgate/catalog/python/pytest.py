@@ -54,7 +54,6 @@ BUILTIN = Builtin(
         configs=(*_CONFIGS, "conftest.py"),
         mention_pattern=mention(r"pytest(?:-[\w-]+)?"),
         on_if_installed=True,
-        unless="django",
         tests=True,
     ),
     check=check,

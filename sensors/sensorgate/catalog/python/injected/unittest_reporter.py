@@ -22,6 +22,8 @@ def reporting(runner: Any) -> Any:
     """A subclass of a `TextTestRunner` that reports each result to the gate."""
 
     class Runner(runner):  # type: ignore[misc]
+        resultclass: Any
+
         def _makeResult(self) -> Any:
             self.resultclass = type("Result", (_Reporter, self.resultclass), {"tests": self.tests})
             return super()._makeResult()
