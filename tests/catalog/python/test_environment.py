@@ -81,6 +81,7 @@ def test_an_environment_of_another_checkout_runs_this_ones_code(ws, kind, other)
     declare(ws)
     gone = "import importlib.util as u, shop.cart as c; assert c.TOTAL == 4 and not u.find_spec('shop.old')"
     ws.table("sensors.custom", command=["python3", "-B", "-c", gone], matches="*.py")
+    ws.table("sensors.commandless", use="integrity")
     ws.branch_off(SRC | TEST | {"src/shop/old.py": ""})
     elsewhere = ws.outside / "elsewhere"
     ws.git(*(("worktree", "add", "--detach") if other == "worktree" else ("clone", ".")), str(elsewhere))

@@ -12,7 +12,7 @@ from sensorgate.catalog.python import ECOSYSTEM, environment, injection, layout
 
 
 def redirect(context: JobContext) -> None:
-    if found := other_checkouts(context):
+    if context.sensor.command and (found := other_checkouts(context)):
         injection.at_startup(context, moves=found | {str(context.tree.root): str(context.tree.root)})
 
 

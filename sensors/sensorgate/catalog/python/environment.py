@@ -19,7 +19,7 @@ _LAUNCHERS = ("uv", "poetry", "pdm", "hatch", "pipenv", "env")
 
 def package_folders(context: JobContext, program: str | None = None) -> list[Path]:
     """The site-packages of a program, by default the job's command. Empty if it hides them, as a shim does."""
-    name = program or context.sensor.command[0]
+    name = program or next(iter(context.sensor.command), "python3")
     found = context.tool("python3" if name in _LAUNCHERS else name)
     if found is None:
         return []
