@@ -48,7 +48,7 @@ class Builtin(Preset, frozen=True, kw_only=True):
     kind: Kind = Kind.OTHER
     runner: TestRunner | None = None
     inspects: bool = True
-    """False if it judges the change rather than the files, so that they do not count as checked by it."""
+    """False if passing it says too little of a file for that to count as checked, as with a spelling checker."""
     reads: Reads = Reads.TREE
     also_reads: tuple[str, ...] = ()
     """Globs for other files that a config may pull in. They are in the cache's key, but put nothing in scope."""

@@ -29,7 +29,10 @@ def confirm(running: RunningJob, verdict: Verdict) -> Rerun:
     chooses = bool(sensor.use and sensor.verdict is None and CATALOG[sensor.use].runner)
     if not (chooses or sensor.verdict is Mode.JUNIT):
         return Rerun(verdict)
-    ids = {case.failure: case.id for case in verdict.cases if case.failure}
+    # A test may fail in several ways at once, and its case holds only one of those findings.
+    by_test = {(case.failure.file, case.failure.rule): case.id for case in verdict.cases if case.failure}
+    ids = {found: by_test[found.file, found.rule] for found in verdict.findings if (found.file, found.rule) in by_test}
+    ids |= {case.failure: case.id for case in verdict.cases if case.failure}
     chosen = tuple(sorted(set(ids.values()))) if chooses and len(ids) <= MOST_CHOSEN else None
     # A file that does not load, or a finding about no test, such as a coverage floor, is not run again.
     suspects = [finding for finding in verdict.findings if not chooses or (finding in ids and ids[finding].name)]

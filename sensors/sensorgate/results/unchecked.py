@@ -9,9 +9,11 @@ from sensorgate.results.detail import Answered
 
 def not_inspected(plan: SensorPlan, answered: Answered) -> tuple[UncheckedFile, ...]:
     skipped = plan.skipped | {path: why for _, result in answered for path, why in result.verdict.skipped.items()}
+    # A sensor that takes any file is expected to pass over most, so that matters only if no other inspects them.
+    skipper = None if plan.sensor.matches in (("*",), ("**",)) and not plan.sensor.project_config else plan.sensor.id
     inspected = {path for job, result in answered if result.verdict.conclusive for path in job.files}
     return tuple(
-        UncheckedFile(clean(path), plan.sensor.id, clean(skipped[path]))
+        UncheckedFile(clean(path), skipper, clean(skipped[path]))
         if path in skipped
         else UncheckedFile(clean(path), None, NO_VERDICT)
         for path in plan.answers_for
