@@ -5,10 +5,10 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, race
+from benchmarks import growth, race, scaling
 
 parser = argparse.ArgumentParser(prog="python3 dev.py bench", description=__doc__)
-parser.add_argument("--only", choices=["race", "growth"])
+parser.add_argument("--only", choices=["race", "growth", "scaling"])
 parser.add_argument("--case", type=int, action="append", default=[], help="run only this row of the race, from 1")
 parser.add_argument("--turns", type=int, default=21, help="timed runs of each runner (default: %(default)s)")
 args = parser.parse_args()
@@ -16,7 +16,11 @@ args = parser.parse_args()
 # An installed package has its bytecode compiled, and a checkout must not be timed without it.
 compileall.compile_dir(Path(__file__).parent.parent / "sensors", quiet=1)
 with tempfile.TemporaryDirectory() as folder:
-    tables = {"race": race.table(Path(folder, "race"), args.turns, args.case), "growth": growth.table(Path(folder))}
+    tables = {
+        "race": race.table(Path(folder, "race"), args.turns, args.case),
+        "growth": growth.table(Path(folder)),
+        "scaling": scaling.table(Path(folder, "scaling")),
+    }
     for name in [args.only] if args.only else tables:
         for line in tables[name]:
             print(line, flush=True)

@@ -27,6 +27,8 @@ class Measured:
     megabytes: float
     """The peak resident size of the largest process, the command's children included."""
     printed: bytes
+    cpu_seconds: float
+    """With the command's children. Other work on the machine disturbs it far less than it does `seconds`."""
 
 
 class Monorepo:
@@ -42,14 +44,14 @@ class Monorepo:
         }
         for project in self.projects:
             config = f'[project]\nname = "{project}"\nversion = "1"\n\n[tool.mypy]\nstrict = true\n'
-            self._write(f"{project}/pyproject.toml", config)
+            self.write(f"{project}/pyproject.toml", config)
         self.edit(self.projects, files_each, stage=False)
         self.git("init", "--quiet", "--initial-branch=main")
 
     def configure(self, policy: str, hooks: Sequence[dict[str, object]] = ()) -> None:
         """Commit the tree with this policy and these hooks as main, and branch off."""
-        self._write("sensorgate.toml", policy)
-        self._write(".pre-commit-config.yaml", json.dumps({"repos": [{"repo": "local", "hooks": hooks}]}))
+        self.write("sensorgate.toml", policy)
+        self.write(".pre-commit-config.yaml", json.dumps({"repos": [{"repo": "local", "hooks": hooks}]}))
         self.git("checkout", "--quiet", "-B", "main")
         self.git("add", "--all")
         self.git("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid", "commit", "-qm", "base")
@@ -65,7 +67,7 @@ class Monorepo:
                 package, place = divmod(number, FILES_PER_PACKAGE)
                 name = f"module{number}" if place else "__init__"
                 edited.append(f"{project}/{project}_package{package}/{name}.py")
-                self._write(edited[-1], _MODULE.format(number=number, edit=self._edits))
+                self.write(edited[-1], _MODULE.format(number=number, edit=self._edits))
         if stage:
             self.git("add", "--", *projects)
             self.settle()
@@ -91,8 +93,13 @@ class Monorepo:
         seconds = time.perf_counter() - started
         if process.returncode:
             sys.exit(f"{command[:4]} exited {process.returncode}:\n{printed.decode(errors='replace')[-2000:]}")
-        return Measured(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, printed)
+        return Measured(
+            seconds,
+            usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6,
+            printed,
+            usage.ru_utime + usage.ru_stime,
+        )
 
-    def _write(self, path: str, content: str) -> None:
+    def write(self, path: str, content: str) -> None:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(content)
