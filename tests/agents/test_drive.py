@@ -149,3 +149,11 @@ def test_a_disabled_stage_starts_no_producer(ws):
 )
 def test_only_the_last_line_is_a_claim(output, claims):
     assert claimed(output) == claims
+
+
+def test_the_producer_is_told_which_check_its_change_broke(ws):
+    ws.shell("if grep -qr --include=*.py BREAK .; then echo cannot load it >&2; exit 2; fi", blame=True)
+    ws.write({"a.py": ""})
+    producer(ws, "if [ $N = 1 ]; then echo BREAK; else echo fine; fi > a.py")
+    assert (drive(ws).gate, calls(ws)) == ((0, "advance", "clean"), 2)
+    assert [failure["stderr"].strip() for failure in context(ws)["brokenChecks"]["s"]] == ["cannot load it"]

@@ -130,3 +130,19 @@ def test_an_advance_shows_advisory_findings(ws):
     message = shown(hook(ws, "Stop"))
     assert "advance" in message
     assert "worth a look" in message
+
+
+def test_a_change_that_breaks_a_check_sends_the_agent_back_with_the_cause(ws):
+    ws.shell("if grep -q BREAK a.py; then echo cannot load a.py >&2; exit 2; fi", blame=True)
+    ws.branch_off({"a.py": ""})
+    ws.write({"a.py": "BREAK"})
+    answer = hook(ws, "Stop")
+    assert (answer.code, "change-broke-check" in answer.stderr, "cannot load" in answer.stderr) == (2, True, True)
+
+
+def test_an_advance_names_the_files_that_nobody_checked(ws):
+    ws.shell("true", "{files}")
+    ws.branch_off()
+    ws.write({"a.py": "", "main.go": ""})
+    message = shown(hook(ws, "Stop"))
+    assert ("advance" in message, "main.go" in message) == (True, True)

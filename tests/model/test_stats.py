@@ -50,3 +50,8 @@ def test_durations_leave_out_runs_that_did_no_work():
     worked = [replace(ROW, duration_ms=ms) for ms in range(100, 0, -1)]
     spared = [replace(ROW, cached=True), RUNS["resting"]] * 100
     assert stats(worked + spared).duration_ms == Durations(p50=50, p95=95, max=100)
+
+
+def test_runs_with_flaky_tests_are_counted_but_not_their_replays_from_the_cache():
+    flaky = replace(ROW, flaky_tests=2)
+    assert stats([flaky, ROW, replace(flaky, cached=True), flaky]).flaky_runs == 2

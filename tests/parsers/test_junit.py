@@ -37,7 +37,7 @@ def said(xml):
         (f'<j:testsuites xmlns:j="urn:x" xmlns="urn:y">{suite(OK, FAILED)}</j:testsuites>', (2, 1, 0)),
         (f'\n<?xml version="1.0"?><!DOCTYPE testsuite>{suite(OK)}', (1, 0, 0)),
         (suite(case("<flakyFailure/><flakyError/>")), (1, 0, 0)),
-        (suite(case("<failure/><rerunFailure/><error/>")), (1, 1, 0)),
+        (suite(case("<failure/><rerunFailure/><failure/>")), (1, 1, 0)),
         (suite(case('<skipped type="todo"/><failure/>'), OK, failures=1), (1, 0, 1)),
         (suite(case("<skipped/><error/>")), (1, 1, 0)),
         (suite(OK, '<error message="hook"/>'), (2, 1, 0)),

@@ -122,9 +122,9 @@ def _produce(store: Store, prepared: Prepared, stage: Stage, seconds: float) -> 
     rounds = store.rounds(key_of(request))
     findings = ledger.fold(store.journal(key_of(request))).values()
     open_ = sorted((f for f in findings if f.status in (Status.OPEN, Status.CLAIMED)), key=lambda f: not f.gating)
-    idle = [row.sensor_id for last in rounds[-1:] for row in store.round_rows(last) if row.held and row.idle]
+    held = [row for last in rounds[-1:] for row in store.round_rows(last) if row.held]
     with TemporaryDirectory(dir=state.make_folder(state.home() / "producers"), ignore_cleanup_errors=True) as name:
-        context = cache(partial(write_producer_context, Path(name), request, len(rounds) + 1, tree, open_, idle))
+        context = cache(partial(write_producer_context, Path(name), request, len(rounds) + 1, tree, open_, held))
         return producer.run(stage, tree.root, context, seconds, Path(name))
 
 

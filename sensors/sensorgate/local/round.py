@@ -40,6 +40,8 @@ def run_stage(
     jobs: int | None = None,
     cache: bool = True,
     addressed: Sequence[str] = (),
+    staged: bool = False,
+    commit: str | None = None,
 ) -> Report:
     """Run one round of a stage, as `sensorgate run` does, and return what it would print.
 
@@ -48,6 +50,8 @@ def run_stage(
     """
     if (base is not None) + all_files + (changed is not None) > 1:
         raise UsageError("pass only one of base, all_files and changed")
+    if staged and commit is not None:
+        raise UsageError("pass only one of staged and commit")
     if isinstance(changed, str) or isinstance(addressed, str):
         raise UsageError("changed and addressed take a list of strings, not one string")
     if jobs is not None and jobs < 1:
@@ -62,6 +66,8 @@ def run_stage(
         config=None if config is None else Path(config),
         use_cache=cache,
         addressed=tuple(addressed),
+        staged=staged,
+        commit=commit,
     )
     return run_round(options, jobs)
 

@@ -38,6 +38,8 @@ class SensorStats(Value, frozen=True, kw_only=True):
     duration_ms: Durations | None
     undecided_streak: int
     inert: bool
+    flaky_runs: int
+    """The runs in which a test failed, and then passed when it was run again."""
 
 
 def stats(runs: Sequence[RunSummary]) -> SensorStats:
@@ -56,6 +58,7 @@ def stats(runs: Sequence[RunSummary]) -> SensorStats:
         duration_ms=_durations(sorted(run.duration_ms for run in runs if not (run.cached or run.idle))),
         undecided_streak=streak,
         inert=streak >= INERT_AFTER,
+        flaky_runs=sum(run.flaky_tests > 0 for run in runs if not run.cached),
     )
 
 

@@ -14,15 +14,18 @@ from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.execution import environment
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.scratch import Scratch
-from sensorgate.model.jobs import ShardResult
+from sensorgate.model.jobs import Event, ShardResult
 from sensorgate.model.verdict import Reason, undecided
-from sensorgate.runner import shard, transfer
+from sensorgate.runner import transfer
 from sensorgate.runner.protocol import OUTCOME_BYTES, Answer, Ticket
+from sensorgate.steps.run import default_workers, run
 from sensorgate.system.state import make_folder
 from sensorgate.workspace.snapshot.format import SnapshotError
 from sensorgate.workspace.snapshot.unpack import Checkout, read_manifest
 
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "LANG", "TZ")
+# Lambda allows 1,024 descriptors and as many threads and processes.
+_MOST_WORKERS = 32
 
 
 def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callable[[], bool]) -> ShardResult:
@@ -30,19 +33,21 @@ def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callab
     checkout, scratch = _check_out(ticket, folder), Scratch(folder / "scratch")
     environ = _environ(folder, tools) | ticket.secrets
     round_context = RoundContext(ticket.request, ticket.round_number, checkout.tree, scratch, environ)
-    answer = shard.run_until(time_is_up, round_context, ticket.plan, ticket.workers)
+    events: list[Event] = []
+    workers = min(ticket.workers or default_workers(), _MOST_WORKERS)
+    (outcome,) = run(round_context, [ticket.plan], workers, events.append, time_is_up)
 
     after = checkout.changes_since()
     secrets = environment.secrets(ticket.request.stage.sensors, environ)
     outcome = replace(
-        answer.outcome,
+        outcome,
         modified=tuple(mask(path, secrets) for path in after.modified),
         rewritten=bool(after.rewritten),
-        notices=(*answer.outcome.notices, *(mask(notice, secrets) for notice in after.notices)),
+        notices=(*outcome.notices, *(mask(notice, secrets) for notice in after.notices)),
     )
-    answer = replace(answer, outcome=outcome)
+    answer = Answer(outcome=outcome, events=tuple(events))
     transfer.upload(ticket.answer_url, _written(_fitted(answer, ticket.largest_answer), scratch, folder))
-    return answer.outcome
+    return outcome
 
 
 def redeem(url: str, file: Path) -> Ticket:

@@ -13,6 +13,7 @@ from sensorgate.execution.reviewer import patch
 from sensorgate.execution.reviewer.patch import Patch
 from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.ledger import LedgerFinding
+from sensorgate.model.sensor_run import HarnessFailure, SensorRun
 from sensorgate.model.tree_state import Request
 from sensorgate.review.format import schema
 from sensorgate.workspace.tree import Tree
@@ -46,6 +47,8 @@ class SensorContext(Context, frozen=True, kw_only=True):
 class ProducerContext(Context, frozen=True, kw_only=True):
     unmatched: dict[str, tuple[str, ...]]
     """The sensors that held the last round because no changed path matched them, each with its globs."""
+    broken_checks: dict[str, tuple[HarnessFailure, ...]]
+    """The sensors that the change kept from reaching a verdict in the last round, each with the causes."""
 
 
 def write_context(context: RunningJob, refusal: str | None = None) -> Path:
@@ -71,13 +74,21 @@ def write_context(context: RunningJob, refusal: str | None = None) -> Path:
 
 
 def write_producer_context(
-    folder: Path, request: Request, round_: int, tree: Tree, findings: Sequence[LedgerFinding], idle: Sequence[str]
+    folder: Path,
+    request: Request,
+    round_: int,
+    tree: Tree,
+    findings: Sequence[LedgerFinding],
+    held: Sequence[SensorRun],
 ) -> Path:
+    """`held` are the rows that held the last round."""
+    idle = {row.sensor_id for row in held if row.idle}
     change = patch.build(tree)
     content = ProducerContext(
         **_shared("producer", request, round_, tree, change, folder),
         findings=findings,
         unmatched={sensor.id: sensor.matches for sensor in request.stage.sensors if sensor.id in idle},
+        broken_checks={row.sensor_id: row.detail.harness_failures for row in held if row.blamed},
     )
     return _write(content, change, folder)
 
