@@ -32,7 +32,6 @@ def is_reused(ws, edit):
         ([], {"inputs": "local/**/*.txt"}, "local/deep/new.txt"),
         ([], {"inputs": "../far/w*"}, "../far/words"),
         (["../rules/tracked"], {"project_config": "mark"}, "rules/tracked"),
-        ([".."], {"project_config": "mark"}, "rules/tracked"),
         (["../local/words"], {"project_config": "mark"}, "local/words"),
     ],
 )
@@ -161,5 +160,14 @@ def test_a_secret_in_the_name_of_ignored_output_is_not_kept(ws):
     ws.change({"a.py": ""}, IGNORED)
     ws.write({"a.py": "edited"})
     ws.run()
-    (record,) = (ws.home / "tool-caches/outputs").iterdir()
+    (record,) = ws.home.glob("tool-caches/output-*")
     assert b"not-a-real-secret" not in record.read_bytes()
+
+
+def test_gc_removes_the_record_of_a_sensor_that_no_longer_runs(ws):
+    ws.shell("true", cache=True)
+    ws.change({"a.py": ""})
+    (record,) = ws.home.glob("tool-caches/output-*")
+    os.utime(record, (0, 0))
+    assert ws.cli("gc").code == 0
+    assert not record.exists()

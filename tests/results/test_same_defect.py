@@ -103,6 +103,11 @@ def test_a_renamed_definition_keeps_the_findings_that_name_it():
     assert new_lines(before, result("def cost(): !\n    pass", "`cost` is too complex (14 > 10)")) == []
 
 
+def test_a_renamed_definition_keeps_the_finding_of_a_line_that_was_edited_with_it():
+    source = "def {0}():\n    start()\n    log('{0}') !\n    end()"
+    assert new_lines(result(source.format("price")), result(source.format("cost"))) == []
+
+
 def test_code_that_moves_to_another_function_keeps_its_findings():
     block = "    total = sum(prices) !\n    report(total, currency, rounding)\n"
     before = result(f"def a():\n    start()\n{block}")

@@ -28,7 +28,7 @@ class LocalToolchain:
     def __call__(self, sensor: Sensor, folder: str) -> str | None:
         if sensor.id not in self._surroundings or self._surroundings[sensor.id].sensor != sensor:
             self._surroundings[sensor.id] = Surroundings(sensor, self._disk, self._environ)
-            record = state.home() / "tool-caches" / "outputs" / digest(self._disk.root, sensor)[:32]
+            record = state.home() / "tool-caches" / f"output-{digest(self._disk.root, sensor)[:32]}"
             self._outputs[sensor.id] = OwnOutput(record)
         try:
             met = self._surroundings[sensor.id].of(folder)

@@ -52,6 +52,7 @@ _STRONGEST_FIRST: tuple[_Evidence, ...] = (
     lambda d: (d.drifting.shape, d.at.definition, d.at.after),
     # Its definition was renamed, or the code moved to another.
     lambda d: (d.drifting.shape, d.at.line) if d.renamed else None,
+    lambda d: (d.drifting.shape, d.at.before, d.at.after) if d.renamed else None,
     lambda d: (d.drifting.shape, d.at.stretch_up) if d.at.stretch_up else None,
     lambda d: (d.drifting.shape, d.at.stretch_down) if d.at.stretch_down else None,
     # The code around it was rewritten, and the tool says just the same of the same definition.
