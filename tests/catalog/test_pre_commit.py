@@ -39,6 +39,11 @@ def test_clean_files_pass_and_those_that_no_hook_sees_are_skipped(ws, either):
     assert (out.verdict, out.detail["skipped"]) == (PASS, ["b.md", "gen/c.txt"]), out.detail
 
 
+def test_code_that_only_a_housekeeping_hook_saw_is_not_called_checked(ws):
+    out = ws.change({"a.rb": "x\n", "a.md": "x\n"}, config({"id": "trailing-whitespace", "entry": "true"}))
+    assert (out.verdict, out.detail["skipped"]) == (PASS, ["a.rb"])
+
+
 def test_hooks_of_other_stages_alone_are_no_pass(ws, either):
     assert ws.change({"a.txt": "x\n"}, config({**NO_BAD, "stages": ["manual"]})).verdict == IDLE
 

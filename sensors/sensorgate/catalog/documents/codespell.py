@@ -40,6 +40,7 @@ def _left_out(context: "JobContext", path: str) -> str | None:
 BUILTIN = Tool(
     summary="Find common misspellings with codespell",
     kind=Kind.LINTER,
+    inspects=False,
     tool="codespell",
     install="pip install codespell",
     defaults={"command": ["codespell", "{files}"]},

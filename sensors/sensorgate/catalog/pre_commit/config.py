@@ -11,6 +11,12 @@ import yaml
 from sensorgate.catalog.support.manifests import listed
 
 _OWN = re.compile(r"(?:^|[\s/])sensorgate(?:-system|\.git)?(?:$|\s)")
+_HOUSEKEEPING = (
+    *("trailing-whitespace", "end-of-file-fixer", "mixed-line-ending", "fix-byte-order-marker", "codespell", "typos"),
+    *("check-added-large-files", "check-case-conflict", "check-merge-conflict", "check-vcs-permalinks", "gitleaks"),
+    *("check-executables-have-shebangs", "check-shebang-scripts-are-executable", "detect-private-key"),
+    *("check-illegal-windows-names", "destroyed-symlinks", "no-commit-to-branch", "editorconfig-checker"),
+)
 
 
 class Hook(msgspec.Struct, frozen=True):
@@ -30,6 +36,11 @@ class Hook(msgspec.Struct, frozen=True):
     @property
     def args(self) -> list[str]:
         return [str(argument) for argument in listed(self.keys.get("args"))]
+
+    @property
+    def is_housekeeping(self) -> bool:
+        """Whether it is one of the common hooks that look at every file, and so say nothing of a file's code."""
+        return self.id in _HOUSEKEEPING
 
     @property
     def is_the_gate(self) -> bool:

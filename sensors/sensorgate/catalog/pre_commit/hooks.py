@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sensorgate.basics import text
+from sensorgate.basics import paths, text
 from sensorgate.basics.best_effort import best_effort
 from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.catalog.pre_commit import INSIDE_HOOK, config, findings, overlap
@@ -16,6 +16,7 @@ from sensorgate.catalog.pre_commit.checkout import Checkout
 from sensorgate.catalog.pre_commit.config import Hook
 from sensorgate.catalog.pre_commit.runner import Outcome, Runner, RunnerError
 from sensorgate.catalog.support.files import all_skipped, with_skipped
+from sensorgate.model.unchecked import PROSE
 from sensorgate.model.verdict import Reason, Result, Verdict, rank, undecided
 
 if TYPE_CHECKING:
@@ -53,6 +54,9 @@ class Hooks:
         seen = {path for _, files in wanted for path in files}
         skipped = {path: _NO_HOOK for path in self._context.job.files if path not in seen}
         verdict = _worst(verdicts) if verdicts else all_skipped(skipped)
+        inspected = {path for hook, files in wanted if not hook.is_housekeeping for path in files}
+        inspected.update(paths.matching(PROSE, seen), (finding.file or "" for finding in verdict.findings))
+        skipped |= dict.fromkeys(seen - inspected, "only hooks that look at every file saw it")
         verdict = replace(verdict, notices=(*verdict.notices, *self._edited_programs(wanted)))
         return with_skipped(self._context, verdict, skipped) if verdict.conclusive else verdict
 
