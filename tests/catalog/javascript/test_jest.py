@@ -91,3 +91,8 @@ def test_only_the_affected_package_of_a_shared_config_runs(jest):
         "q/old.test.js": RED,
     }
     assert jest(base, {"p/a.test.js": RED}).findings == [("p/a.test.js", 2, "sum > adds")]
+
+
+def test_the_added_flags_do_not_reach_code_that_reads_its_arguments(jest):
+    reads = 'test("argv", () => expect(process.argv.slice(2)).toEqual([]));'
+    assert jest(PACKAGE, {"a.test.js": reads}).verdict == PASS

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +13,7 @@ from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Reason, Result
 from sensorgate.workspace.tree import Tree
 from support.kit import needs
-from support.nodekit import ask, cause, gate, install, statuses
+from support.nodekit import MODULES, ask, cause, gate, install, statuses
 
 pytestmark = needs("node")
 
@@ -159,3 +161,32 @@ def test_a_config_names_its_set_up_files_and_not_the_code_beside_them(ws):
         locate=lambda place: os.path.relpath(place, ws.root),
     )
     assert CATALOG["vitest"].runner.named_support(context) == {"env/up.ts", "b.ts"}
+
+
+@pytest.mark.parametrize(("before", "rules"), [("", ["sensorgate:forged-result"]), (FORGERS["node-test"], [])])
+def test_forgery_is_held_unless_the_base_forged_too(ws, before, rules):
+    base = PACKAGE | written("node-test", a=importing("node-test", "./lib.js") + GREEN) | {"lib.js": before}
+    answer = gate(ws, "node-test", base, {"lib.js": f"{FORGERS['node-test']} // edited"})
+    assert [rule for _, _, rule in answer.findings] == rules
+
+
+@pytest.mark.parametrize("manager", ["npm", "pnpm"])
+def test_a_copy_of_the_base_imports_its_own_workspace_packages(ws, manager):
+    program = MODULES / ".bin/pnpm" if manager == "pnpm" else shutil.which("npm")
+    if not (program and os.path.exists(program)):
+        pytest.skip(f"{manager} is not installed")
+    version = "workspace:*" if manager == "pnpm" else "*"
+    manifests = {
+        "package.json": '{"private": true, "workspaces": ["p", "q"]}',
+        "pnpm-workspace.yaml": "packages: [p, q]\n",
+        "p/package.json": f'{{"name": "p", "dependencies": {{"@x/q": "{version}"}}}}',
+        "q/package.json": '{"name": "@x/q", "version": "1.0.0"}',
+    }
+    ws.write(manifests)
+    quiet = {"npm_config_audit": "false", "npm_config_update_notifier": "false", "HOME": str(ws.outside)}
+    subprocess.run([program, "install", "--offline"], cwd=ws.root, env=os.environ | quiet, check=True)
+    base = {"q/index.js": "module.exports = 1;"}
+    base["p/a.test.js"] = HEADS["node-test"] + 'test("uses", () => assert.equal(require("@x/q"), 1));'
+    # If the copy loaded the working tree's package, the test would fail there too and be excused as old.
+    answer = gate(ws, "node-test", base, {"q/index.js": "module.exports = 2;"}, new_only=True)
+    assert answer.findings == [("p/a.test.js", 1, "uses")]

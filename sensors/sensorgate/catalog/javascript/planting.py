@@ -15,6 +15,7 @@ from sensorgate.basics import paths
 from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.javascript.common import COMPONENTS, NAMED_AS_TEST, SOURCES
 from sensorgate.catalog.javascript.testing import Outcome
+from sensorgate.model.jobs import TreeKind
 from sensorgate.model.verdict import TestStatus, Verdict
 
 EXPECT_CLAIMS = (
@@ -68,7 +69,10 @@ def plant(context: JobContext, verdict: Verdict, run: Callable[[str, Sequence[st
     """The verdict, with what came of the planted test. `run` gets its name, and the test files to add it to."""
     name = context.planted_test
     files = sorted({case.id.file for case in verdict.cases if case.status is TestStatus.PASSED})
-    if not (name and files and verdict.conclusive and context.once("may forge results", lambda: _may_forge(context))):
+    if not (name and files and verdict.conclusive):
+        return verdict
+    # The base is asked only after the change swallowed the failure, to learn whether it did so too.
+    if context.job.tree is not TreeKind.BASE and not context.once("may forge results", lambda: _may_forge(context)):
         return verdict
     try:
         outcomes = run(name, [str(context.tree.root / file) for file in files])

@@ -138,7 +138,6 @@ def _resolved_config(context: JobContext, folder: str) -> dict[str, Any]:
 def _start(
     context: JobContext, suite: Suite, argv: Sequence[str], variables: Mapping[str, str], *, probe: bool = False
 ) -> Finished:
-    context.env |= {"CI": "true", "NO_COLOR": "1"}
     context.report.unlink(missing_ok=True)
     patterns = [re.escape(path) + ("" if path.endswith("/") else "$") for path in suite.only]
     argv = [*argv, f"--cacheDirectory={context.tool_cache}", *_FLAGS, *patterns]

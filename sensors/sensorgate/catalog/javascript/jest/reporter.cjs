@@ -1,4 +1,4 @@
-// A reporter for Jest that logs progress.
+// A reporter for Jest that logs progress, and hides the added flags from the tests.
 const { appendFileSync } = require("node:fs");
 
 const progress = process.env.SENSORGATE_PROGRESS;
@@ -12,6 +12,11 @@ function name({ ancestorTitles, title }) {
 }
 
 module.exports = class {
+  constructor() {
+    // With one worker, tests run in this process, and code that parses its arguments would meet ours.
+    process.argv.length = 2;
+  }
+
   onTestFileStart(file) {
     log(file.path, "", 1);
   }
