@@ -19,6 +19,13 @@ def test_it_runs_on_all_of_the_base_and_stores_nothing(ws):
     assert ws.cli("runs", "--format", "json").json["items"] == []
 
 
+def test_a_sensor_that_compares_with_the_base_runs_once(ws):
+    ws.shell(FIND_BAD, "{files}", new_only=True)
+    ws.table("sensors.integrity", use="integrity", severity="blocking")
+    ws.branch_off({"a.py": "BAD"})
+    assert (doctor(ws)[0].code, ws.given()) == (0, ["a.py"])
+
+
 def test_a_red_base_is_a_verdict_with_a_warning(ws):
     ws.shell(FIND_BAD, "{files}")
     ws.branch_off({"a.py": "BAD"})

@@ -1,7 +1,6 @@
 """Detection takes the project's own command for a tool, and runs the checks that have no built-in."""
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -158,9 +157,7 @@ def test_a_runner_with_no_built_in_runs_as_the_project_calls_it(ws, text, code):
     (ws.root / "web/node_modules/.bin/ava").chmod(0o755)
     base = {"web/package.json": scripts(test="ava --serial")["package.json"], "web/a.js": "fine // old"}
     change = {"web/a.js": text, "package.json": "{ }"}
-    ws.branch_off(base | {".gitignore": "node_modules", "package.json": "{}"})
-    ws.write(change)
-    assert ws.run(env={"PATH": f"{ws.root}/web/node_modules/.bin:{os.environ['PATH']}"}).code == code
+    assert ws.change(change, base | {".gitignore": "node_modules", "package.json": "{}"}).code == code
 
 
 def test_no_built_in_of_an_absent_language_is_imported(ws):

@@ -18,7 +18,7 @@ from sensorgate.execution.scratch import Scratch
 from sensorgate.execution.trees import base_tree
 from sensorgate.model.jobs import ShardResult
 from sensorgate.model.verdict import Reason, Result, Verdict, combine
-from sensorgate.policy.types import POLICY_FILE, Sensor, Severity
+from sensorgate.policy.types import POLICY_FILE, Guard, Sensor, Severity
 from sensorgate.steps.plan import plan
 from sensorgate.steps.prepare import Options, Prepared, prepare
 from sensorgate.steps.run import default_workers, run
@@ -57,7 +57,10 @@ class Diagnosis(Value, frozen=True, kw_only=True):
 
 def diagnose(options: Options, workers: int | None) -> Diagnosis:
     prepared = prepare(options, state.home(), pin=False)
-    request = replace(prepared.request, stage=replace(prepared.request.stage, after=(), max_rounds=None))
+    sensors = prepared.request.stage.sensors
+    # There is no change to compare with the base, so each sensor runs on one tree only.
+    once = tuple(replace(sensor, new_only=False, blame=False, guard=Guard.OFF) for sensor in sensors)
+    request = replace(prepared.request, stage=replace(prepared.request.stage, sensors=once, after=(), max_rounds=None))
     with tempfile.TemporaryDirectory(prefix="sensorgate-doctor-") as folder:
         scratch = Scratch(Path(folder, "scratch"))
         tree, notices = _base(prepared, scratch)
@@ -70,7 +73,7 @@ def diagnose(options: Options, workers: int | None) -> Diagnosis:
         # What the sensors left must be known as theirs, or the next round would take it for the stage's.
         changes = prepared.workspace.changes_since(prepared.tree.state)
         notices += (*changes.notices, *(f"a sensor modified {path}" for path in changes.modified))
-    trials = tuple(_trial(planned.sensor, outcome) for planned, outcome in zip(plans, outcomes, strict=True))
+    trials = tuple(_trial(sensor, outcome) for sensor, outcome in zip(sensors, outcomes, strict=True))
     return Diagnosis(
         ready=all(trial.works for trial in trials if trial.severity is Severity.BLOCKING),
         sensors=trials,
@@ -90,7 +93,9 @@ def _base(prepared: Prepared, scratch: Scratch) -> tuple[Tree, tuple[str, ...]]:
             (tree.root / script).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(prepared.tree.root / script, tree.root / script)
         notices = ("the workspace has changes, so the sensors ran on a copy of the base, without its build output",)
-    whole = replace(tree, state=replace(tree.state, changed=None, base=None))
+    whole = replace(
+        tree, state=replace(tree.state, changed=None, base=None if prepared.tree.state.base is None else {})
+    )
     return replace(whole, state=replace(whole.state, needs=discover(whole).needs)), notices
 
 

@@ -48,6 +48,7 @@ OTHER_CHECKS = {
     **{name: OtherCheck(name, _PYTHON) for name in ("bandit", "pydocstyle", "lint-imports")},
     **{name: OtherCheck(name, _PYTHON, lints=True) for name in ("pycodestyle", "pyflakes")},
     **{name: OtherCheck(f"{name} check", _PYTHON) for name in ("ty", "pyrefly")},
+    "hadolint": OtherCheck("hadolint {files}", ("{Dockerfile,*.Dockerfile}",), {"/.hadolint.{yaml,yml}": ""}),
     "staticcheck": OtherCheck("staticcheck ./...", ("*.go",)),
     "rspec": OtherCheck("bundle exec rspec", _RUBY, {".rspec": "", "Gemfile": r"\bgem .rspec"}, tests=True),
     "minitest": OtherCheck("bundle exec rake test", ("*_test.rb", "test_*.rb"), {"Rakefile": "TestTask"}, tests=True),
