@@ -38,7 +38,7 @@ def init(ws, *tools):
         ({"a.py": "", "pyproject.toml": "[tool.ruff.format]\n[tool.mypy]\n"}, "ruff ruff-format mypy"),
         ({"a.py": "", "ruff.toml": "\ufeff[format]\r\n", "setup.cfg": "[mypy]\r\n"}, "ruff ruff-format mypy"),
         ({"test_a.py": "", "requirements/dev.txt": "pytest==9\nmypy-extensions\n# ruff\n"}, "pytest"),
-        ({"a.py": "", "pytest.ini": "", ".pre-commit-config.yaml": HOOKS}, "ruff"),
+        ({"a.py": "", "pytest.ini": "", ".pre-commit-config.yaml": HOOKS}, "pre-commit"),
         ({"a.py": "", "mypy.ini": "", "tests/fixtures/x/tsconfig.json": "", "a.ts": ""}, "mypy"),
         (
             {"a.test.ts": "", "tsconfig.json": "", "eslint.config.js": "", "package.json": '"vitest"'},

@@ -100,8 +100,8 @@ def _base(prepared: Prepared, scratch: Scratch) -> tuple[Tree, tuple[str, ...]]:
 
 
 def _trial(sensor: Sensor, outcome: ShardResult) -> Trial:
-    verdicts = [check.verdict for check in outcome.checks.values() if not check.verdict.idle]
-    unsettled = [verdict for verdict in verdicts if not verdict.conclusive]
+    verdicts = [check.verdict for check in outcome.checks.values() if _counts(sensor, check.verdict)]
+    unsettled = [verdict for verdict in verdicts if not (verdict.conclusive or verdict.idle)]
     nothing = [(Result.INCONCLUSIVE, Reason.NO_FILES_MATCH)]
     result, reason = combine([(verdict.result, verdict.reason) for verdict in unsettled or verdicts] or nothing)
     cause = next((verdict.cause for verdict in unsettled if verdict.reason is reason), None)
@@ -116,6 +116,11 @@ def _trial(sensor: Sensor, outcome: ShardResult) -> Trial:
         cause=clean(cause.strip()[-_CAUSE_CHARACTERS:]) if cause else None,
         remedy=next(_remedies(sensor, result, reason, unsettled), None),
     )
+
+
+def _counts(sensor: Sensor, verdict: Verdict) -> bool:
+    """Having nothing to do shows nothing, except of a built-in that runs no tool and only compares with the base."""
+    return not verdict.idle or not (sensor.command or verdict.notices)
 
 
 def _remedies(sensor: Sensor, result: Result, reason: Reason | None, unsettled: Sequence[Verdict]) -> Iterator[str]:
