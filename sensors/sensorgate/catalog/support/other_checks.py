@@ -57,7 +57,6 @@ OTHER_CHECKS = {
         "vendor/bin/phpunit", _PHP, {"phpunit.{xml,xml.dist,dist.xml}": ""}, tests=True, keys={"fail_codes": [1, 2]}
     ),
     "phpstan": OtherCheck("vendor/bin/phpstan analyse", _PHP, {"phpstan.{neon,neon.dist,dist.neon}": ""}),
-    "gradle": OtherCheck("gradle test", ("*.{java,kt,groovy,scala}",), {"{settings,build}.gradle{,.kts}": ""}, True),
     "sbt": OtherCheck("sbt test", ("*.scala",), {"build.sbt": ""}, tests=True),
     "dotnet": OtherCheck("dotnet test", ("*.{cs,fs}",), {"*.{sln,slnx}": "", "*.{cs,fs}proj": "Test.Sdk"}, tests=True),
     "mix": OtherCheck("mix test", ("*_test.exs",), {"mix.exs": ""}, tests=True, keys={"fail_codes": [1, 2]}),
