@@ -37,6 +37,7 @@ class Reason(StrEnum):
     MISSING_DEPENDENCY = "missing-dependency"
     INVALID_REVIEW = "invalid-review"
     NEEDS_FAILED = "needs-failed"
+    NOT_RUN = "not-run"
     INTERNAL_ERROR = "internal-error"
 
 

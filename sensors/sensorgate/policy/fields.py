@@ -14,7 +14,7 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import unknown
 from sensorgate.policy.schema import Names, Table
-from sensorgate.policy.types import ChangedExpectations, Delivery, Flaky, Guard, Mode, Scope, Severity
+from sensorgate.policy.types import ChangedExpectations, Delivery, Flaky, Guard, Mode, Scope, Select, Severity
 
 T = TypeVar("T", bound=Table)
 
@@ -27,6 +27,7 @@ _CHOICES: dict[str, type[StrEnum]] = {
     "default_severity": Severity,
     "mode": Delivery,
     "guard": Guard,
+    "select": Select,
     "flaky": Flaky,
     "changed_expectations": ChangedExpectations,
 }

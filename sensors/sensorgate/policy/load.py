@@ -113,6 +113,7 @@ def _stage(name: str, table: StageTable, sensors: dict[str, Sensor]) -> Stage:
         producer=producer,
         consumes=as_tuple(table.consumes),
         external_review=table.external_review,
+        checkpoint=table.checkpoint,
         require_checked=fields.globs("require_checked", table.require_checked),
         changed_expectations=table.changed_expectations,
     )

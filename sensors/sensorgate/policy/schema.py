@@ -1,10 +1,10 @@
 """The shape of `sensorgate.toml` as people write it. The JSON Schema is generated from these types and docstrings."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from sensorgate.policy.types import ChangedExpectations, Delivery, Flaky, Guard, Mode, Scope, Severity
+from sensorgate.policy.types import ChangedExpectations, Delivery, Flaky, Guard, Mode, Scope, Select, Severity
 
 Text = Annotated[str, Meta(min_length=1)]
 Names = Text | list[Text]
@@ -69,6 +69,10 @@ class SensorTable(Table, frozen=True):
     """Whether a flaky test holds the stage even if the change did not write it."""
     guard: Guard | None = None
     """For a built-in: what comes of a test or config that the change weakened. Default: hold."""
+    select: Select = Select.ALL
+    """For a built-in test runner: whether a PASS may rest on only the tests that the change can reach."""
+    shards: Annotated[int, Meta(ge=1, le=400)] | Literal["auto"] = 1
+    """For a built-in test runner: into how many parts its suite is split, to run side by side."""
     min_changed_coverage: Annotated[float, Meta(ge=0, le=100)] | None = None
     """The percentage of the changed executable lines that the tests must run."""
     coverage: Names = []
@@ -113,6 +117,8 @@ class StageTable(Table, frozen=True):
     """The upstream artifacts that the stage's documents must mention, for upstream-coverage."""
     external_review: bool = False
     """Whether a pull request ends at this stage, under the delivery mode external-review."""
+    checkpoint: bool = False
+    """Whether the stage waits for a recorded choice on each reviewer's finding that a fix brought in."""
     require_checked: Names = []
     """Globs. A changed file that matches, and that no blocking sensor inspected, goes to a person."""
     changed_expectations: ChangedExpectations = ChangedExpectations.REPORT

@@ -1,7 +1,7 @@
 """A policy once it is read: every default filled in and every name resolved."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked, unknown
@@ -45,6 +45,13 @@ class Flaky(StrEnum):
 
     REPORT = "report"
     FAIL = "fail"
+
+
+class Select(StrEnum):
+    """Which tests a test runner's PASS must rest on."""
+
+    ALL = "all"
+    AFFECTED = "affected"
 
 
 class ChangedExpectations(StrEnum):
@@ -91,6 +98,8 @@ class Sensor(Value, frozen=True, kw_only=True):
     blame: bool = False
     flaky: Flaky = Flaky.REPORT
     guard: Guard = Guard.OFF
+    select: Select = Select.ALL
+    shards: int | Literal["auto"] = 1
     min_changed_coverage: float | None = None
     coverage: tuple[str, ...] = ()
     """Globs, from the job's folder, for the coverage profiles that the command writes."""
@@ -124,6 +133,7 @@ class Stage(Value, frozen=True, kw_only=True):
     producer: tuple[str, ...] = ()
     consumes: tuple[str, ...] = ()
     external_review: bool = False
+    checkpoint: bool = False
     require_checked: tuple[str, ...] = ()
     changed_expectations: ChangedExpectations = ChangedExpectations.REPORT
 

@@ -24,6 +24,7 @@ REMEDIES = {
     Reason.MISSING_DEPENDENCY: "install or build the project's dependencies",
     Reason.INVALID_REVIEW: "the reviewer broke the review rules: correct its prompt, or add a fallback",
     Reason.NEEDS_FAILED: "mend the sensor or set-up step that it needs",
+    Reason.NOT_RUN: "nothing: it was cut short because something else already holds the stage",
     Reason.INTERNAL_ERROR: "this is a fault in sensorgate: run with -v to see where, and report it",
 }
 
