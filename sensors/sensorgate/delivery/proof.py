@@ -37,12 +37,12 @@ class Uploads:
         store: Store,
         execution_id: str,
         secrets: Sequence[str],
-        patiently: RetryBudget,
+        retrying: RetryBudget,
     ) -> None:
         self._host, self._where, self._store = host, where, store
         self._execution, self._secrets = ExecutionKey(None, execution_id), secrets
         self._links: dict[str, str | None] = {}
-        self._patiently = patiently
+        self._retrying = retrying
         self.notices: list[str] = []
         self.failures: list[str] = []
 
@@ -68,7 +68,7 @@ class Uploads:
             self.notices.append(f"the proof {file.name} {why}, so it was not uploaded")
             return
         name = re.sub(r"[^\w.-]", "_", paths.name(file.name), flags=re.ASCII)
-        url = self._links[file.sha256] = self._patiently(lambda: self._host.upload(name, content))
+        url = self._links[file.sha256] = self._retrying(lambda: self._host.upload(name, content))
         self._store.put_blob(key, to_json(Upload(url=url)))
 
     def _holds_secret(self, content: bytes) -> bool:

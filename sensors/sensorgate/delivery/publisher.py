@@ -55,9 +55,9 @@ def publish(
     host: Host, store: Store, order: Order, covered: Coverage, read_again: Callable[[], Coverage | None]
 ) -> Publication:
     """No host can make a write conditional, so whoever wrote reads the store again, and mends what it overwrote."""
-    patiently = RetryBudget()
+    retrying = RetryBudget()
     for _ in range(_PASSES):
-        publication = _Pass(host, store, order, covered, patiently).run()
+        publication = _Pass(host, store, order, covered, retrying).run()
         now = read_again()
         if now is None or now == covered:
             return publication
@@ -66,8 +66,8 @@ def publish(
 
 
 class _Pass:
-    def __init__(self, host: Host, store: Store, order: Order, covered: Coverage, patiently: RetryBudget) -> None:
-        self._host, self._store, self._order, self._covered, self._patiently = host, store, order, covered, patiently
+    def __init__(self, host: Host, store: Store, order: Order, covered: Coverage, retrying: RetryBudget) -> None:
+        self._host, self._store, self._order, self._covered, self._retrying = host, store, order, covered, retrying
         self._where = order.destination
         self._notices: list[str] = []
         self._failures: list[str] = []
@@ -87,13 +87,13 @@ class _Pass:
 
     def run(self) -> Publication:
         """A step that fails does not stop the others: above all, a green status must not outlive its round."""
-        host, where, patiently = self._host, self._where, self._patiently
+        host, where, retrying = self._host, self._where, self._retrying
         request = tip = markers = status = None
         with self._trying(f"read {where.repository}"):
-            default = patiently(host.default_branch)
-            tip = patiently(lambda: host.tip(where.branch))
+            default = retrying(host.default_branch)
+            tip = retrying(lambda: host.tip(where.branch))
             with self._trying("open the request"):
-                request = patiently(lambda: self._request(default, tip))
+                request = retrying(lambda: self._request(default, tip))
             if request:
                 with self._trying("post the comment"):
                     markers = self._comment(request, tip)
@@ -103,13 +103,13 @@ class _Pass:
             if standing == self._marker or standing.commit != where.commit:
                 doubt = "" if tip == where.commit else ", which may not have been pushed"
                 with self._trying(f"set the status of {where.commit[:12]}{doubt}"):
-                    patiently(lambda: host.set_status(where.commit, self._status))
+                    retrying(lambda: host.set_status(where.commit, self._status))
                     status = self._status
             if request and standing == self._marker:
                 # A request is not ready while its comment, which discloses the waivers, is missing or old.
                 ready = self._ready and status and markers and all(each.advances for each in markers.values())
                 with self._trying("mark the request as ready" if ready else "turn the request into a draft"):
-                    request = patiently(partial(self._settle, request, bool(ready)))
+                    request = retrying(partial(self._settle, request, bool(ready)))
         if not self._checked and self._covered.closing[-1].tree_digest:
             self._notices.append(
                 f"the latest round checked files that differ from those of {where.commit[:12]}; "
@@ -156,7 +156,7 @@ class _Pass:
         reports = [query.round_report(self._store, round_) for round_ in self._covered.latest]
         with self._proof_links() as link:
             text = cache(lambda: body.write(self._marker, self._covered, order.tree, reports, link, order.secrets))
-            return self._patiently(lambda: comment.keep(self._host, request, self._marker, tip, text))
+            return self._retrying(lambda: comment.keep(self._host, request, self._marker, tip, text))
 
     @contextmanager
     def _proof_links(self) -> Iterator[ProofLink]:
@@ -165,7 +165,7 @@ class _Pass:
             yield partial(proof.served, order.proof_url)
         elif isinstance(self._host, TakesUploads):
             uploads = proof.Uploads(
-                self._host, self._where, self._store, order.execution_id, order.secrets, self._patiently
+                self._host, self._where, self._store, order.execution_id, order.secrets, self._retrying
             )
             try:
                 yield uploads.link
