@@ -38,12 +38,13 @@ def changed_checks(running: RunningJob, builtin: Builtin) -> ChangedChecks:
     shared = {path for path in _configs(running, builtin, near) if not _starts_project(running, path)}
     if runner is None:
         return ChangedChecks(frozenset(), frozenset(shared), {})
+    named = set(differing).intersection(runner.named_support(running)) if runner.named_support else set()
     tests = frozenset(paths.matching(runner.test_files, own))
     shared.update(paths.matching(runner.support_files, near))
-    if runner.named_support:
-        shared.update(set(differing).intersection(runner.named_support(running)))
+    # A file that the runner names as support acts on other tests, even if it is a test file itself.
+    shared = (shared - tests) | named
     mixed = [path for path in paths.matching(runner.mixed_files, own) if path not in tests and path not in shared]
-    return ChangedChecks(tests, frozenset(shared - tests), dict(_grafted(running, runner, mixed)))
+    return ChangedChecks(tests, frozenset(shared), dict(_grafted(running, runner, mixed)))
 
 
 def _own(running: RunningJob, candidates: list[str]) -> list[str]:
