@@ -66,36 +66,55 @@ def apply_fixes(options: Options) -> Fixes:
     editable -= {*tree.state.unreadable, *tree.state.skipped}
     plans = _fixing(sensor_plans(request, tree.state), editable)
 
-    fixers: list[Fixer] = []
-    edited_by: dict[str, list[str]] = {}
+    fixers = []
     with tempfile.TemporaryDirectory(prefix="sensorgate-fix-") as folder:
         round_context = RoundContext(request, 1, tree, Scratch(Path(folder, "scratch")))
         copy = _copy(round_context) if plans else tree
-        at_stake = {path for plan in plans for job in plan.jobs for path in job.files} & editable
-        original = {path: (copy.root / path).read_bytes() for path in at_stake}
-        latest = dict(original)
+        edits = _Edits(copy.root, editable & {path for plan in plans for job in plan.jobs for path in job.files})
         for plan in plans:
             verdicts = [_fix(RunningJob(round_context, plan, job, copy)) for job in plan.jobs]
             fixers.append(_fixer(plan.sensor.id, verdicts, editable))
             # A tool that was stopped may have written half a file.
-            stopped = any(verdict.result is Result.BLOCKED for verdict in verdicts)
-            for path, before in latest.items():
-                if stopped or not (copy.root / path).is_file():
-                    (copy.root / path).write_bytes(before)
-                elif (after := (copy.root / path).read_bytes()) != before:
-                    latest[path] = after
-                    edited_by.setdefault(path, []).append(plan.sensor.id)
+            edits.collect(plan.sensor.id, keep=all(verdict.result is not Result.BLOCKED for verdict in verdicts))
 
-    files, notices = [], list(request.notices)
-    for path in sorted(path for path in latest if latest[path] != original[path]):
-        file = tree.root / path
-        if file.is_file() and file.read_bytes() == original[path]:
-            file.write_bytes(latest[path])
-            files.append(FixedFile(clean(path), tuple(edited_by[path])))
-        else:
-            notices.append(f"{clean(path)} was edited while the tools ran, so it is left as it is")
+    files, notices = edits.write_to(tree.root)
     complete = not any(fixer.reason and plan.sensor.blocking for plan, fixer in zip(plans, fixers, strict=True))
-    return Fixes(complete=complete, files=tuple(files), sensors=tuple(fixers), notices=tuple(notices))
+    return Fixes(complete=complete, files=files, sensors=tuple(fixers), notices=(*request.notices, *notices))
+
+
+class _Edits:
+    """What the tools have done to some files of the copy."""
+
+    def __init__(self, copy: Path, files: set[str]) -> None:
+        self._copy = copy
+        self._original = {path: (copy / path).read_bytes() for path in sorted(files)}
+        self._latest = dict(self._original)
+        self._sensors: dict[str, list[str]] = {}
+
+    def collect(self, sensor_id: str, *, keep: bool) -> None:
+        for path, before in self._latest.items():
+            file = self._copy / path
+            if not (keep and file.is_file()):
+                file.write_bytes(before)
+            elif (after := file.read_bytes()) != before:
+                self._latest[path] = after
+                self._sensors.setdefault(path, []).append(sensor_id)
+
+    def write_to(self, root: Path) -> tuple[tuple[FixedFile, ...], list[str]]:
+        """The files that were written, and a notice for each that could not be."""
+        files, notices = [], []
+        for path, content in self._latest.items():
+            if content == self._original[path]:
+                continue
+            file = root / path
+            if not (file.is_file() and file.read_bytes() == self._original[path]):
+                notices.append(f"{clean(path)} was edited while the tools ran, so it is left as it is")
+            elif not os.access(file, os.W_OK):
+                notices.append(f"{clean(path)} is read-only, so it is left as it is")
+            else:
+                file.write_bytes(content)
+                files.append(FixedFile(clean(path), tuple(self._sensors[path])))
+        return tuple(files), notices
 
 
 def _fixing(plans: Iterable[SensorPlan], editable: set[str]) -> list[SensorPlan]:

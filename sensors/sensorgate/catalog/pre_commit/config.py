@@ -63,6 +63,8 @@ def read(content: bytes, root: Path) -> Config:
     try:
         top = msgspec.convert(yaml.safe_load(content), dict[str, Any])
         repos = msgspec.convert(top.pop("repos", None), list[dict[str, Any]])
+        # prek would hide the results that the gate reads.
+        top.pop("hide_status", None)
         return Config(top, [hook for repo in repos for hook in _hooks(repo, root)])
     except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
         raise ValueError(str(error)) from error
