@@ -52,13 +52,14 @@ def test_a_plain_call_is_taken_from_any_task_file(ws, file, text):
         "A = -k one\nA += -k two\ntest:\n\tpytest $(A)",
         "test:\n\tpytest -k one || true",
         "test:\n\tpytest -k one\n\tpytest -k two",
+        "test:\n\tFAST=0 pytest\n\tFAST=1 pytest",
         "test-slow:\n\tpytest -m slow",
         "test:\n\tpytest --collect-only tests",
     ],
 )
 def test_any_other_call_is_a_guess_that_runs_everything(ws, recipe):
     sensors, said = init(ws, PYTHON | {"Makefile": recipe})
-    assert "command" not in sensors["pytest"]
+    assert not sensors["pytest"].keys() & {"command", "env"}
     assert "pytest" in next(line for line in said.splitlines() if "Guessed" in line)
 
 
@@ -94,6 +95,20 @@ def test_half_of_a_test_task_is_not_taken_for_the_whole(ws):
 def test_a_runner_that_is_only_a_dependency_leaves_the_tests_to_the_one_in_use(ws):
     files = {"package.json": '{"devDependencies": {"vitest": "1"}}', "jest.config.js": "", "a.test.js": ""}
     assert {"jest", "vitest"} & init(ws, files)[0].keys() == {"jest"}
+
+
+@needs("pytest")
+def test_a_runner_that_is_only_installed_leaves_the_tests_to_the_one_asked_for(ws):
+    files = {"manage.py": "import django", "app/test_a.py": "class T:\n    def test_a(self): ...\n"}
+    assert {"django", "pytest"} & init(ws, files)[0].keys() == {"django"}
+
+
+@needs("pytest")
+def test_the_base_s_command_is_not_run_in_a_project_that_the_change_adds(ws):
+    test = "def test_ok():\n    pass\n"
+    base = {"Makefile": "test:\n\tpytest tests\n", "tests/test_ok.py": test, "pyproject.toml": ""}
+    answer = ws.change({"lib/pyproject.toml": "", "lib/test_lib.py": test}, base)
+    assert (answer.code, answer.row("pytest-lib")["result"]) == (0, "PASS")
 
 
 def test_a_runner_that_is_started_as_a_module_stays_so(ws):

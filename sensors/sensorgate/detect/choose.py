@@ -74,7 +74,7 @@ class _Chooser:
     def _replaces(self, other: Candidate, candidate: Candidate) -> bool:
         if other.use in candidate.rule.yields_to:
             return True
-        if not (other.rule.tests and candidate.rule.tests) or candidate.use in other.rule.yields_to:
+        if not (other.rule.tests and candidate.rule.tests):
             return False
         if candidate.rule.content_pattern and not other.rule.content_pattern:
             # Files that name this runner are not the tests of one that goes by file names alone.

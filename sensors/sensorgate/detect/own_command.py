@@ -108,11 +108,11 @@ def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: Project
 
     best = min(map(rank, pairs))
     chosen = [pair for pair in pairs if rank(pair) == best]
-    chosen = [pair for pair in chosen if not (own_flags(pair[1]) or pair[1].targets)][:1] or chosen
+    chosen = [pair for pair in chosen if not (own_flags(pair[1]) or pair[1].targets or pair[0].env)][:1] or chosen
     call, given = chosen[0]
     if any(shell.UNKNOWN in word for each, its in chosen for word in (*its.words, *each.env.values())):
         return None
-    if any(own_flags(other) != own_flags(given) for _, other in chosen):
+    if any((own_flags(its), each.env) != (own_flags(given), call.env) for each, its in chosen):
         return None
     if usage.tests and _also_started_otherwise(usage, call, project):
         return None

@@ -88,6 +88,12 @@ def projects_of(preset: Preset, project: ProjectFiles) -> set[str]:
     return {"", *map(paths.parent, paths.matching(configs, project.view.files) if configs else ())}
 
 
+def added_projects(preset: Preset, project: ProjectFiles) -> set[str]:
+    """The working tree's projects whose folders this tree does not have at all."""
+    configs = paths.matching(as_tuple(preset.defaults["project_config"]), project.view.files_now)
+    return {folder for folder in map(paths.parent, configs) if not project.is_path("", folder)}
+
+
 def matches_in(folders: Iterable[str], preset: Preset) -> list[str]:
     """The sensor's usual globs, kept to these folders."""
     names = [globs.escape(folder) for folder in topmost(set(folders))]

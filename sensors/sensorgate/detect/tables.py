@@ -51,7 +51,9 @@ def on_projects(
     """One table for each different command, since a table's command runs in every project that it matches."""
     projects = reach.projects_of(preset, project)
     in_reach = paths.matching(tuple(choice.keys.get("matches", ["**"])), subjects)
-    working = {paths.owner(path, projects) for path in in_reach}
+    # The base's commands say nothing of a project in a folder that the base lacks.
+    added = reach.added_projects(preset, project)
+    working = {paths.owner(path, projects | added) for path in in_reach} - added
     own = {folder: each for folder, each in own.items() if folder in working and _stays_in(folder, each, projects)}
     groups: dict[str, list[str]] = defaultdict(list)
     for folder in sorted(working):
@@ -61,7 +63,7 @@ def on_projects(
 
     tables = []
     for number, folders in enumerate(groups.values()):
-        others = working.difference(folders)
+        others = (working | added).difference(folders)
         keys = dict(choice.keys)
         if "" not in folders and number:
             keys["matches"] = reach.matches_in(folders, preset)
