@@ -60,4 +60,7 @@ def _subjects(rule: DetectionRule, project: ProjectFiles, askers: Collection[str
     doubtful = {path for path in named if rule.tests or not reach.inside(paths.parent(path), askers)}
     doubtful -= {path for path, text in project.view.texts(doubtful) if re.search(rule.content_pattern, text)}
     certain = [path for path in named if path not in doubtful]
-    return certain or [path for path in named if reach.inside(paths.parent(path), askers)]
+    # Where no file of this tree shows whose tests they are, the project's word is all there is.
+    shown = {folder for path in certain if path in project.view.files for folder in paths.ancestors(path)}
+    on_trust = [folder for folder in askers if folder not in shown]
+    return [path for path in named if path not in doubtful or reach.inside(paths.parent(path), on_trust)]
