@@ -1,72 +1,63 @@
 """JavaScript and TypeScript as tree-sitter reads them. It makes what it can of a file that does not parse."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
 
 import tree_sitter_javascript
 import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Parser
 
 from sensorgate.catalog.integrity.facts import Script
 
 Span = tuple[int, int]
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-_TEXT = "(comment) @comment (string) @string (regex) @string (template_string) @template"
-_JSX = " (jsx_text) @prose"
-_CASTS = ' (as_expression (predefined_type "any") @any)'
-_STATEMENTS = """
-[(expression_statement) (lexical_declaration) (variable_declaration) (return_statement) (throw_statement)
- (if_statement) (switch_statement) (for_statement) (for_in_statement) (while_statement)] @statement
-"""
-_GRAMMARS = {
-    "javascript": (tree_sitter_javascript.language, _TEXT + _JSX),
-    "typescript": (tree_sitter_typescript.language_typescript, _TEXT + _CASTS),
-    "tsx": (tree_sitter_typescript.language_tsx, _TEXT + _JSX + _CASTS),
+_STATEMENTS = {
+    "lexical_declaration",
+    "variable_declaration",
+    *(f"{kind}_statement" for kind in ("expression", "return", "throw", "if", "switch", "for", "for_in", "while")),
 }
 
 
 def scan(path: str, text: str) -> tuple[Script, list[Span]]:
     """The script, and where it casts to `any`."""
+    comments, blank, casts = [], [], []
     # With one byte for each character, tree-sitter's offsets are the text's. The stand-in is valid in any token.
-    source = _NOT_ASCII.sub("_", text).encode()
-    grammar = _grammar(path)
-    found = _captures(grammar, _GRAMMARS[grammar][1], source)
-    comments = sorted(node.byte_range for node in found.get("comment", ()))
-    blank = [
-        *comments,
-        *(node.byte_range for node in found.get("prose", ())),
-        *((node.start_byte + 1, node.end_byte) for node in found.get("string", ())),
-        *(span for node in found.get("template", ()) for span in _template_text(node)),
-    ]
-    casts = [(text.rfind("as", 0, node.start_byte), node.end_byte) for node in found.get("any", ())]
-    return Script(path, text, _blanked(text, blank), comments), sorted(casts)
+    for node in _nodes(path, _NOT_ASCII.sub("_", text).encode()):
+        match node.type:
+            case "comment":
+                comments.append(node.byte_range)
+            case "jsx_text":
+                blank.append(node.byte_range)
+            case "string" | "regex":
+                blank.append((node.start_byte + 1, node.end_byte))
+            case "template_string":
+                blank += (part.byte_range for part in node.named_children if part.type != "template_substitution")
+            case "as_expression":
+                *_, keyword, target = node.children
+                if target.type == "predefined_type" and target.text == b"any":
+                    casts.append((keyword.start_byte, target.end_byte))
+    return Script(path, text, _blanked(text, [*comments, *blank]), sorted(comments)), sorted(casts)
 
 
 def statement_lines(path: str, source: bytes) -> list[int]:
     """The lines on which something that runs begins."""
-    statements = _captures(_grammar(path), _STATEMENTS, source).get("statement", ())
-    return sorted({node.start_point.row + 1 for node in statements})
+    return sorted({node.start_point.row + 1 for node in _nodes(path, source) if node.type in _STATEMENTS})
 
 
-def _grammar(path: str) -> str:
-    return "tsx" if path.endswith(".tsx") else "typescript" if path.endswith("ts") else "javascript"
-
-
-@cache
-def _compiled(grammar: str, query: str) -> tuple[Language, Query]:
-    language = Language(_GRAMMARS[grammar][0]())
-    return language, Query(language, query)
-
-
-def _captures(grammar: str, query: str, source: bytes) -> dict[str, list[Node]]:
-    language, compiled = _compiled(grammar, query)
-    return QueryCursor(compiled).captures(Parser(language).parse(source).root_node)
-
-
-def _template_text(template: Node) -> Iterable[Span]:
-    return (part.byte_range for part in template.named_children if part.type != "template_substitution")
+def _nodes(path: str, source: bytes) -> Iterator[Node]:
+    """Every named node. A tree-sitter query would take quadratic time over a long stretch that does not parse."""
+    if path.endswith(".tsx"):
+        grammar = tree_sitter_typescript.language_tsx()
+    elif path.endswith("ts"):
+        grammar = tree_sitter_typescript.language_typescript()
+    else:
+        grammar = tree_sitter_javascript.language()
+    waiting = [Parser(Language(grammar)).parse(source).root_node]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += node.named_children
 
 
 def _blanked(text: str, spans: Iterable[Span]) -> str:
