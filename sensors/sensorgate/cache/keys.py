@@ -3,9 +3,9 @@
 import hashlib
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
@@ -52,6 +52,7 @@ class Keys:
         self._crlf = frozenset(state.crlf)
         self._by_folder: dict[str, str | None] = {}
         self._by_project: dict[str, str | None] = {}
+        self._own_parts: dict[str, str | None] = {}
         self.per_project = sensor.use is not None and self._reads is Reads.PROJECT
         """Whether the tool may turn out to have read further than its project."""
         self.per_file = self._reads in (Reads.FILE, Reads.LAYOUT) and sensor.verdict is not Mode.JUNIT
@@ -129,12 +130,19 @@ class Keys:
 
     def _project(self, folder: str) -> str | None:
         if folder not in self._by_project:
-            reach = sorted(self._reach(folder))
-            covered = chain(self._named(folder), *(self._state.by_folder[place] for place in reach))
-            around = [self._around(place) for place in reach]
-            contents = self._contents(covered) if folder else (self._state.tree_digest, self._state.crlf)
-            self._by_project[folder] = digest(contents, around) if all(around) else None
+            parts = [self._own_part(place) for place in sorted(self._with_needs(folder))]
+            named = self._contents(self._named(folder)) if folder else (self._state.tree_digest, self._state.crlf)
+            self._by_project[folder] = digest(named, parts) if all(parts) else None
         return self._by_project[folder]
+
+    def _own_part(self, folder: str) -> str | None:
+        """A project without those that it needs. It is worked out once, however many projects need it."""
+        if folder not in self._own_parts:
+            reach = sorted(self._reach(folder))
+            contents = self._contents(path for place in reach for path in self._state.by_folder[place])
+            around = [self._around(place) for place in reach]
+            self._own_parts[folder] = digest(contents, around)[:32] if all(around) else None
+        return self._own_parts[folder]
 
     def _with_needs(self, folder: str) -> set[str]:
         found, waiting = {folder}, [folder] if folder else []
@@ -146,10 +154,15 @@ class Keys:
 
     def _reach(self, folder: str) -> set[str]:
         """The folders at and below a project, and those above it, which may hold shared configs and fixtures."""
-        needed, by_folder = self._with_needs(folder), self._state.by_folder
-        below = tuple(f"{place}/" if place else "" for place in needed)
-        above = {ancestor for place in needed for ancestor in paths.ancestors(place)}
-        return {place for place in by_folder if place in needed or place in above or place.startswith(below)}
+        if not folder:
+            return set(self._folders)
+        # "0" is the character after "/", so these bounds enclose all that starts with the folder and a slash.
+        below = self._folders[bisect_left(self._folders, f"{folder}/") : bisect_left(self._folders, f"{folder}0")]
+        return {place for place in (folder, *paths.ancestors(folder), *below) if place in self._state.by_folder}
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        return sorted(self._state.by_folder)
 
 
 def _layout(files: Iterable[str]) -> str:
