@@ -38,7 +38,7 @@ def table(folder: Path) -> Iterator[str]:
         ("round {}, 2,000 findings that move each round", partial(_late_round, moving=True), 1, 300, 2),
         ("{} sensors of 20 findings, round 3", lambda place, size: _round(place, 3, size, 20), 10, 100, 12),
         ("{} findings, round 3", lambda place, size: _round(place, 3, 1, size), 5_000, 50_000, 12),
-        ("{} chained projects", _chained_projects, 200, 2_000, 12),
+        ("{} chained projects", _chained_projects, 100, 1_000, 12),
         ("`begin` with a file of {} MB", _begin, 30, 300, 12),
         ("a glob with twelve `**`, {} folders deep", _deep_glob, 30, 300, 12),
     ]
