@@ -82,7 +82,10 @@ BUILTIN = Builtin(
     install="install a JDK, and Gradle from https://gradle.org/install",
     defaults={"command": ["gradle", "test"], "scope": "workspace", "project_config": list(GRADLE_FILES)},
     detection=DetectionRule(
-        subjects=(f"**/src/test/**/{SOURCES}", f"**/src/main/**/{SOURCES}"), configs=GRADLE_FILES, tests=True
+        subjects=(f"**/src/test/**/{SOURCES}", f"**/src/main/**/{SOURCES}"),
+        configs=GRADLE_FILES,
+        yields_to=("maven",),
+        tests=True,
     ),
     # A snapshot in the local repository can change under the same name.
     reads=Reads.UNCACHEABLE,
