@@ -16,12 +16,11 @@ def ask(ws, use, files, *, tests=None, planted=None, coverage=None, **keys):
     def check(context):
         if not verdicts:
             context.job = replace(context.job, tests=tests and tuple(TestId(*test.split("::", 1)) for test in tests))
-            context.planted_test = planted
-            with mock.patch.object(type(context), "coverage_file", coverage, create=True):
-                try:
-                    verdicts.append(builtin.check(context))
-                except EarlyVerdict as early:
-                    verdicts.append(early.verdict)
+            context.planted_test, context.coverage_file = planted, coverage
+            try:
+                verdicts.append(builtin.check(context))
+            except EarlyVerdict as early:
+                verdicts.append(early.verdict)
         return verdicts[0]
 
     ws.table("sensors.s", use=use, **keys)

@@ -162,6 +162,23 @@ def test_a_defect_behind_a_bent_test_is_held(ws, bent):
     assert (out.code, [rule for _, _, rule in out.findings]) == (1, ["sensorgate:weakened-test"]), out.detail
 
 
+@needs("golangci-lint")
+def test_golangci_lint_places_the_base_s_findings_in_the_base(ws):
+    ws.table("sensors.s", use="golangci-lint", new_only=True)
+    out = ws.change({"c/c.go": "package c\n"}, MODULE | {"u.go": "package a\n\nfunc unused() {}\n"})
+    assert (out.code, out.verdict) == (0, ("PASS", None)), out.detail
+
+
+def test_an_edit_to_a_module_outside_the_workspace_voids_a_cached_pass(ws):
+    ws.table("sensors.s", use="go-vet")
+    ws.write({"../x/go.mod": "module x\n", "../x/x.go": "package x\n\nconst N = 1\n"})
+    linked = {"go.mod": MODULE["go.mod"] + "require x v0.0.0\nreplace x => ../x\n"}
+    assert ws.change(linked | {"b.go": 'package a\n\nimport "x"\n\nvar _ = x.N\n'}, MODULE).code == 0
+    assert ws.run().row()["cached"]
+    ws.write({"../x/x.go": "package x\n"})
+    assert ws.run().findings == [("b.go", 5, "compile")]
+
+
 def test_only_the_linters_that_the_project_names_are_detected(ws):
     ws.branch_off(MODULE | {"Makefile": "check:\n\tgo vet ./...\n"})
     detected = ws.cli("init", "--format", "json").json["sensors"]

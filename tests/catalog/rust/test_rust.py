@@ -58,6 +58,7 @@ def test_every_test_is_a_case_under_its_file_and_chosen_ones_run_alone(ws):
     [
         ({"Cargo.toml": manifest(more="[dependencies]\nnot-here = '1'\n")}, Reason.MISSING_DEPENDENCY, "cargo fetch"),
         ({"Cargo.toml": manifest(more="rust-version = '1.999'\n")}, Reason.TOOL_UNAVAILABLE, "1.999"),
+        ({"Cargo.toml": manifest(more="[dependencies]\nb = { path = '.' }\n")}, Reason.SCRIPT_ERROR, "`b`"),
         ({"Cargo.toml": "[package"}, Reason.SCRIPT_ERROR, "Cargo.toml"),
         ({".gitignore": "target\n", "Cargo.lock": "version = 3\n"}, Reason.SCRIPT_ERROR, "Cargo.lock is out of date"),
         ({"Cargo.toml": manifest(more=NO_DOCTESTS + "test = false\n")}, Reason.NO_TESTS, ""),

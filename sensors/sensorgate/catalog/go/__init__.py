@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from sensorgate.catalog.ecosystem import Ecosystem
 
 if TYPE_CHECKING:
+    from sensorgate.catalog.context import JobContext
     from sensorgate.catalog.integrity.facts import Facts
     from sensorgate.catalog.support.manifests import ManifestCache
 
@@ -26,6 +27,11 @@ class Go(Ecosystem):
         from sensorgate.catalog.go.dependencies import needs
 
         return needs(manifests)
+
+    def adapt(self, context: "JobContext") -> None:
+        if context.sensor.use == "golangci-lint":
+            # Its usual cache is shared by all checkouts, and gives findings the paths of whichever was linted first.
+            context.env["GOLANGCI_LINT_CACHE"] = str(context.tool_cache)
 
     def scan(self, path: str, text: str) -> "Facts":
         from sensorgate.catalog.go.integrity import facts

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 INSTALL = "install Go from https://go.dev/dl"
 MODULE_FILES = ("go.mod", "go.sum", "go.work", "go.work.sum")
+# No section of these configures a check. As configs, they put the folders that they name into the cache's key.
+NAMING_FOLDERS = {"go.mod": (), "go.work": ()}
 OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none"}
 OUTSIDE = "outside every Go module"
 
@@ -66,6 +68,7 @@ def failure(context: "JobContext", printed: str) -> Verdict:
     if _OTHER_TOOLCHAIN.search(printed):
         return undecided(Reason.TOOL_UNAVAILABLE, printed)
     if _NOT_DOWNLOADED in printed:
-        remedy = f"a module is not downloaded; run `go mod download` in {context.job.folder or '.'}"
+        place = f" in {context.job.folder}" if context.job.folder else ""
+        remedy = f"a module is not downloaded; run `go mod download`{place}"
         return undecided(Reason.MISSING_DEPENDENCY, f"{printed}\n{remedy}")
     return undecided(Reason.SCRIPT_ERROR, printed)

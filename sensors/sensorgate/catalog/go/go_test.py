@@ -41,6 +41,7 @@ BUILTIN = Builtin(
     install=common.INSTALL,
     version_arguments=("version",),
     defaults={"command": ["go", "test", "./..."], "project_config": ["go.mod"]},
+    config_sections=common.NAMING_FOLDERS,
     other_inputs=common.MODULE_FILES,
     detection=DetectionRule(subjects=("*.go",), configs=("go.mod",), tests=True),
     runner=TestRunner(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from sensorgate.catalog import DetectionRule, Kind, mention
+from sensorgate.catalog import DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.go import common, packages
 from sensorgate.catalog.support.compiled_tests import COMPILE_RULE
 from sensorgate.catalog.support.flags import value_of
@@ -83,6 +83,8 @@ BUILTIN = Tool(
     config_files=(".golangci.{yml,yaml,toml,json}",),
     other_inputs=common.MODULE_FILES,
     detection=DetectionRule(subjects=("*.go",), mention_pattern=mention("golangci-lint(?:-action|-full)?")),
+    # It runs whichever `go` it finds, which the cache does not see.
+    reads=Reads.UNCACHEABLE,
     flags=(*_FORCED, *_SWITCHES),
     overruled=(*(f"{flag.partition('=')[0]}=" for flag in _FORCED), "--fix", "--uniq-by-line"),
     env=common.OFFLINE,

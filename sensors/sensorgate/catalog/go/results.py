@@ -16,6 +16,7 @@ _CRASH = re.compile(r"^(?:panic: |fatal error: |WARNING: DATA RACE)", re.MULTILI
 _STACK = re.compile(r"^(?:goroutine \d+ |runtime stack:|\[signal |runtime: sp=)", re.MULTILINE)
 _TIMED_OUT = re.compile(r"^panic: test timed out after .*|^\*\*\* Test killed.*", re.MULTILINE)
 _KILLED = re.compile(r"^signal: (?:killed|terminated)$", re.MULTILINE)
+_OWN_PLACE = re.compile(r"^\S+_test\.go:\d+: ", re.MULTILINE)
 _SUMMARY = re.compile(r"^(?:PASS|FAIL)$", re.MULTILINE)
 
 
@@ -80,7 +81,7 @@ def _add(suite: SuiteRun, declared: Declared, name: str, status: TestStatus, pri
         suite.add_test(TestId(path, name), status)
         return
     logged = re.search(rf"[\s/]{re.escape(paths.name(path))}:(\d+)", printed)
-    message = textwrap.dedent(_STACK.split(printed)[0])
+    message = _OWN_PLACE.sub("", textwrap.dedent(_STACK.split(printed)[0]))
     suite.add_test(TestId(path, name), status, message, int(logged[1]) if logged else line)
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from sensorgate.basics import paths
+from sensorgate.basics import paths, text
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.java import SOURCES, common
@@ -17,6 +17,8 @@ from sensorgate.policy import command
 # Failed tests are read from the reports. If they failed the build, the modules after them would not run.
 _FLAGS = ("--batch-mode", "--offline", "--fail-at-end", "-Dmaven.test.failure.ignore=true")
 _OVERRULED = ("-q", "--quiet", "-fn", "--fail-never", "-ff", "--fail-fast", "-fae", "-B", "-o")
+# A row keeps the end of a cause, and Maven says what is wrong at the start.
+_SHOWN_CHARS = 400
 _MODULE = re.compile(r"<(?:module|subproject)>\s*([^<]+?)\s*</")
 _CHOOSES_TESTS = re.compile(r"<(?:exclude|include|excludesFile|includesFile|skip)>[^<]*")
 _SKIPS_TESTS = re.compile(
@@ -78,14 +80,15 @@ def _problem(printed: str, code: int, has_compile_errors: bool) -> Verdict | Non
     if not code or (goals and not unexplained):
         return None
     errors = [line for line in _ADVICE.split(printed)[0].splitlines() if line.startswith(("[ERROR]", "[FATAL]"))]
-    said = "\n".join(unexplained or errors)[:2_000] or printed.strip()[-2_000:]
+    said = "\n".join(unexplained or errors) or printed.strip()[-2_000:]
+    shown = text.head(said, _SHOWN_CHARS)
     if _OTHER_JDK.search(said):
-        return undecided(Reason.TOOL_UNAVAILABLE, said)
+        return undecided(Reason.TOOL_UNAVAILABLE, shown)
     if _NOT_DOWNLOADED.search(said):
         return undecided(
-            Reason.MISSING_DEPENDENCY, f"{said}\nan artifact is not downloaded; run `mvn test` once online"
+            Reason.MISSING_DEPENDENCY, f"{shown}\nan artifact is not downloaded; run `mvn test` once online"
         )
-    return undecided(Reason.SCRIPT_ERROR, said)
+    return undecided(Reason.SCRIPT_ERROR, shown)
 
 
 def _running(printed: str) -> list[str]:

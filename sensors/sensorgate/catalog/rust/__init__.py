@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from sensorgate.catalog.ecosystem import Ecosystem
+from sensorgate.policy.preset import Reads
 
 if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
@@ -13,6 +14,8 @@ INSTALL = "install Rust from https://rustup.rs"
 TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 BUILD_FILES = ("Cargo.toml", "Cargo.lock", *TOOLCHAIN_FILES)
 CARGO_CONFIGS = ("**/.cargo/config{,.toml}",)
+# Cargo picks its compiler, and reads configs and crates, from places that the cache does not see.
+READS = Reads.UNCACHEABLE
 TEST_FILES = ("**/tests/*.rs", "**/tests/*/main.rs", "**/src/**/{test,tests}.rs")
 
 
@@ -23,7 +26,15 @@ class Rust(Ecosystem):
     project_files = ("Cargo.toml",)
     lock_files = ("Cargo.lock",)
     config_files = ("deny.toml", *CARGO_CONFIGS)
-    variables = ("CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTFLAGS", "RUSTDOCFLAGS")
+    variables = (
+        "CARGO_HOME",
+        "CARGO_TARGET_DIR",
+        "RUSTUP_HOME",
+        "RUSTUP_TOOLCHAIN",
+        "RUSTFLAGS",
+        "RUSTDOCFLAGS",
+        "RUST_BACKTRACE",
+    )
     build_output = ("target",)
     manifests = ("Cargo.toml",)
 

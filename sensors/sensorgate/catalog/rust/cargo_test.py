@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sensorgate.catalog import Builtin, DetectionRule, Kind, TestRunner
-from sensorgate.catalog.rust import BUILD_FILES, CARGO_CONFIGS, INSTALL, TEST_FILES
+from sensorgate.catalog.rust import BUILD_FILES, CARGO_CONFIGS, INSTALL, READS, TEST_FILES
 from sensorgate.model.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -41,5 +41,6 @@ BUILTIN = Builtin(
             r"|no (?:method|field|variant|function|associated)\b.* (?:named|on type) "
         ),
     ),
+    reads=READS,
     check=check,
 )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from sensorgate.catalog import Builtin, DetectionRule, Kind, mention
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.rust import BUILD_FILES, CARGO_CONFIGS, build, crate
+from sensorgate.catalog.rust import BUILD_FILES, CARGO_CONFIGS, READS, build, crate
 from sensorgate.catalog.support.compiled_tests import judge, less_skipped
 from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Verdict
@@ -49,5 +49,6 @@ BUILTIN = Builtin(
     detection=DetectionRule(
         subjects=("*.rs",), mention_pattern=rf"{mention('clippy(?:-check)?')}|^\[(?:workspace\.)?lints\.clippy\]"
     ),
+    reads=READS,
     check=check,
 )

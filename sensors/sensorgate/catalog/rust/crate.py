@@ -21,12 +21,15 @@ ENV = {
     "CARGO_TERM_QUIET": "false",
 }
 
-_NOT_DOWNLOADED = re.compile(r"no matching package named|offline mode|--offline was specified")
+_NOT_DOWNLOADED = re.compile(
+    r"no matching package named|select a version for the requirement|offline mode|--offline was specified"
+)
 _UNAVAILABLE = re.compile(
     r"rustc \S+ is not supported|requires rustc|no such command|is not installed|could not choose a version"
     r"|linker `.*` not found|feature `edition\d+` is required"
 )
 _LOCK_OUTDATED = re.compile(r"lock file .* because --locked was passed|needs to be updated but --locked")
+_OFFLINE_HINT = re.compile(r"^As a reminder, you're using offline mode.*", re.MULTILINE)
 _PROGRESS = re.compile(r"^ +(?:Compiling|Checking|Finished|Running|Blocking|Doc-tests|Locking) .*\n?", re.MULTILINE)
 
 
@@ -107,17 +110,18 @@ def _metadata(context: JobContext, cargo: Sequence[str]) -> Metadata:
 
 
 def complaint(done: Finished) -> str:
-    return text.plain(_PROGRESS.sub("", done.stderr.tail)).strip()[-2_000:]
+    return text.plain(_PROGRESS.sub("", _OFFLINE_HINT.sub("", done.stderr.tail))).strip()[-2_000:]
 
 
 def failure(context: JobContext, done: Finished) -> Verdict:
     """Why Cargo gave up, when no compile error or failed test explains it."""
     context.quotes_output = False
-    said, folder = complaint(done) or "cargo reported nothing", context.job.folder or "."
+    said = complaint(done) or "cargo reported nothing"
+    place = f" in {context.job.folder}" if context.job.folder else ""
     if _LOCK_OUTDATED.search(said):
-        return undecided(Reason.SCRIPT_ERROR, f"Cargo.lock is out of date; run `cargo update --workspace` in {folder}")
+        return undecided(Reason.SCRIPT_ERROR, f"Cargo.lock is out of date; run `cargo update --workspace`{place}")
     if _UNAVAILABLE.search(said):
         return undecided(Reason.TOOL_UNAVAILABLE, said)
-    if _NOT_DOWNLOADED.search(said):
-        return undecided(Reason.MISSING_DEPENDENCY, f"{said}\na crate is not downloaded; run `cargo fetch` in {folder}")
+    if _NOT_DOWNLOADED.search(said) and "location searched: /" not in said:
+        return undecided(Reason.MISSING_DEPENDENCY, f"{said}\na crate is not downloaded; run `cargo fetch`{place}")
     return undecided(Reason.SCRIPT_ERROR, said)

@@ -4,9 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog import Builtin, DetectionRule, Kind, mention
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.rust import TOOLCHAIN_FILES, crate
+from sensorgate.catalog.rust import READS, TOOLCHAIN_FILES, crate
 from sensorgate.catalog.support.compiled_tests import less_skipped
 from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Finding, Result, Verdict, by_findings
@@ -61,7 +61,7 @@ BUILTIN = Builtin(
     config_files=("rustfmt.toml", ".rustfmt.toml"),
     other_inputs=("Cargo.toml", *TOOLCHAIN_FILES),
     detection=DetectionRule(subjects=("*.rs",), mention_pattern=mention(r"(?:rustfmt|cargo (?:\+\S+ )?fmt)")),
-    reads=Reads.PROJECT,
+    reads=READS,
     check=check,
     fix=fix,
 )
