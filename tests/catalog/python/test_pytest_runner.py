@@ -105,7 +105,7 @@ def test_profile_has_the_lines_that_ran_and_the_files_that_nothing_imported(ws, 
     profile = ws.outside / "profile"
     assert ask(ws, files | ini(options), coverage=profile).result is Result.PASS
     records = [record.split() for record in profile.read_text().split("SF:")[1:]]
-    hits = {record[0]: [line for line in record if line.startswith("DA:")] for record in records if "app/" in record[0]}
+    hits = {record[0]: [line[:6] for line in record if line.startswith("DA:")] for record in records if "app/" in record[0]}
     assert hits == {"app/used.py": ["DA:1,1", "DA:2,0"], "app/deep/unused.py": ["DA:1,0"], "app/omitted.py": []}
 
 

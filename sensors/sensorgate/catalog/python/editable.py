@@ -12,6 +12,9 @@ from sensorgate.catalog.python import ECOSYSTEM, environment, injection, layout
 
 
 def redirect(context: JobContext) -> None:
+    if context.tree.root != context.working_root:
+        # `uv run` would install the copy into the environment that it borrows from the user's checkout.
+        context.env["UV_NO_SYNC"] = "1"
     if context.sensor.command and (found := other_checkouts(context)):
         injection.at_startup(context, moves=found | {str(context.tree.root): str(context.tree.root)})
 

@@ -59,4 +59,5 @@ BUILTIN = Builtin(
     check=check,
     reads=Reads.TREE,
     tool="pytest",
+    install="pip install pytest",
 )

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
 import sys
@@ -82,6 +83,15 @@ def _identify(test: Any) -> tuple[str, str]:
     return os.path.abspath(file), channel.portable(name)
 
 
+def _definition(test: Any) -> dict[str, Any]:
+    """Where a test's method is written, which for an inherited one is another file."""
+    method = getattr(type(test), getattr(test, "_testMethodName", ""), None)
+    code = getattr(method and inspect.unwrap(method), "__code__", None)
+    if code is None or hasattr(test, "_dt_test"):
+        return {}
+    return {"defined_in": os.path.abspath(code.co_filename), "line": code.co_firstlineno}
+
+
 class _Reporter(unittest.TestResult):
     tests: list[tuple[str, tuple[str, str]]]
     """Each test's id, with its file and name."""
@@ -123,13 +133,15 @@ class _Reporter(unittest.TestResult):
 
     def _report(self, test: Any, outcome: str, error: Any = None) -> None:
         for rule, (file, name) in self._concerned(getattr(test, "test_case", test)):
-            result = {"file": file, "name": name, "outcome": outcome, "phase": "call" if name else "collect"}
+            phase = "call" if name else "collect"
+            result = {"file": file, "defined_in": file, "name": name, "outcome": outcome, "phase": phase}
             if error:
                 lines = traceback.format_exception(*error) if name else [str(error[1])]
                 result["message"] = channel.shortened("".join(traceback.format_exception_only(*error[:2])))
                 result["traceback"] = channel.shortened("".join(lines))
                 result["rule"] = rule if name else test._testMethodName
-            self.emit("result", defined_in=file, **result)
+                result.update(_definition(test) if name else {})
+            self.emit("result", **result)
 
     def _concerned(self, test: Any) -> list[tuple[str, tuple[str, str]]]:
         """A class's or module's set-up speaks for all of its tests, and its tear-down for the last."""

@@ -31,4 +31,5 @@ BUILTIN = Builtin(
     check=check,
     reads=Reads.PROJECT,
     tool="mypy",
+    install="pip install mypy",
 )

@@ -19,7 +19,7 @@ DEFAULTS = {"matches": "*", "project_config": PROJECT_FILES}
 """Tests may read any file of their project, such as a template."""
 
 _SUPPORT_FILES = (
-    "**/{test,tests,__snapshots__,testdata}/**",
+    "**/{tests,__snapshots__,testdata}/**",
     "{conftest,sitecustomize,usercustomize}.py",
     "*.ambr",
 )

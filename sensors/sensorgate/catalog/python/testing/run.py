@@ -12,7 +12,7 @@ from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.python import injection
 from sensorgate.catalog.python.common import NO_BYTECODE, is_absent
 from sensorgate.catalog.python.testing import bytecode, events, hang, imports, profile
-from sensorgate.catalog.python.testing.verdict import judge
+from sensorgate.catalog.python.testing.verdict import cases_of, judge
 from sensorgate.model.verdict import Reason, Verdict, undecided
 
 
@@ -20,6 +20,8 @@ def run_tests(
     context: JobContext, tool: str, argv: Sequence[str], test_files: tuple[str, ...], cwd: str | None = None
 ) -> Verdict:
     """`argv` must load one of the reporters in `injected`. `cwd` is a workspace folder, by default the job's."""
+    # For the whole job, since an old pytest loads conftest.py even to print its version.
+    context.env.update(NO_BYTECODE | context.env)
     imports.make_importable(context)
     attempt = partial(_attempt, context, tool, argv, test_files, cwd)
     verdict = attempt(context.planted_test)
@@ -46,10 +48,13 @@ def _attempt(
         except EarlyVerdict as early:
             if early.verdict.reason is not Reason.TIMEOUT:
                 raise
-            return replace(early.verdict, cause=hang.describe(context, folder, events.read(folder / "events")))
-        if is_absent(tool, done) or (done.code and f"No module named '{tool}'" in done.stderr.tail):
-            return undecided(Reason.TOOL_UNAVAILABLE)
+            report = events.read(folder / "events")
+            cause = hang.describe(context, folder, report)
+            return replace(early.verdict, cause=cause, cases=tuple(cases_of(context, report)))
         report = events.read(folder / "events")
+        never_started = done.code and not report.running and f"No module named '{tool}'" in done.stderr.tail
+        if never_started or is_absent(tool, done):
+            return undecided(Reason.TOOL_UNAVAILABLE)
         if foreign := imports.foreign_module(context, report.imported):
             return undecided(Reason.NO_VERDICT, foreign)
         verdict = replace(judge(context, done, report, test_files), planted_failure_seen=report.planted_failure_seen)
@@ -73,7 +78,6 @@ def _prepare(context: JobContext, planted_test: str | None) -> Path:
 
 def _variables(context: JobContext, folder: Path) -> dict[str, str]:
     env = {
-        **NO_BYTECODE,
         "COVERAGE_FILE": str(folder / "coverage"),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(context.temp / "hypothesis"),
     }

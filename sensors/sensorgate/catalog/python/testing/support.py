@@ -1,10 +1,11 @@
-"""The modules of the workspace that pytest is told to load as plugins. They are checks, wherever they lie."""
+"""The support files that no glob can name: pytest's plugins, and the helpers in a folder that may also be code."""
 
 import re
 from collections.abc import Iterator
 
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.python.common import TEST_FILES
 from sensorgate.catalog.support.files import now_or_at_base
 
 _NAMING_FILES = ("conftest.py", "{,.}pytest.{ini,toml}", "pyproject.toml", "setup.cfg", "tox.ini")
@@ -18,7 +19,11 @@ def named_support(context: JobContext) -> list[str]:
     texts = [" ".join(context.sensor.command), *_texts(context, paths.matching(_NAMING_FILES, known))]
     modules = {module for text in texts for module in _plugins(text)}
     endings = tuple(f"/{module.replace('.', '/')}{end}" for module in modules for end in (".py", "/__init__.py"))
-    return sorted(path for path in known if f"/{path}".endswith(endings))
+    plugins = {path for path in known if f"/{path}".endswith(endings)}
+    # A folder named `test` or `testing` with no tests in it is what a library offers to its users' tests.
+    around_tests = {folder for path in paths.matching(TEST_FILES, known) for folder in paths.ancestors(path)}
+    folders = tuple(f"{folder}/" for folder in around_tests if paths.name(folder) in ("test", "testing"))
+    return sorted(plugins.union(path for path in known if path.startswith(folders)))
 
 
 def _plugins(text: str) -> Iterator[str]:

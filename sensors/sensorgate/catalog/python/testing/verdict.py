@@ -35,7 +35,7 @@ _CONFTEST = "ImportError while loading conftest"
 
 
 def judge(context: JobContext, done: Finished, report: Report, test_files: tuple[str, ...]) -> Verdict:
-    met = tuple(_cases(context, report))
+    met = tuple(cases_of(context, report))
     cases = _asked_for(context, met)
     if report.finished is None or report.garbled:
         return replace(_unfinished(context, done, report), cases=cases)
@@ -47,10 +47,10 @@ def judge(context: JobContext, done: Finished, report: Report, test_files: tuple
     return replace(verdict, cases=cases)
 
 
-def _cases(context: JobContext, report: Report) -> Iterator[TestCase]:
+def cases_of(context: JobContext, report: Report) -> Iterator[TestCase]:
     """A test that failed in several ways, such as in two subtests, is a failed case for each."""
     for (file, name), results in report.results.items():
-        test = TestId(context.locate(file), text.clean(name))
+        test = TestId("" if file == str(context.tree.root) else context.locate(file), text.clean(name))
         outcomes = {result.outcome for result in results}
         if "failed" in outcomes:
             found = (failures.finding(context, result) for result in results if result.outcome == "failed")
@@ -149,8 +149,9 @@ def _lacking_plugin(context: JobContext, done: Finished, report: Report) -> Verd
     refusal = _UNKNOWN_OPTION.search(text.plain(done.stderr.tail))
     if refusal is None:
         return None
-    uninstalled, _ = missing.uninstalled_declarations(context, report.python)
-    plugin = next((found for found in uninstalled if found.name.startswith("pytest-")), None)
+    uninstalled, expected = missing.uninstalled_declarations(context, report.python)
+    named = [found for found in uninstalled if found.name.removeprefix("pytest-") in refusal[0]]
+    plugin = next((found for found in (*named, *expected) if found.name.startswith("pytest-")), None)
     if plugin is None:
         return None
     command = declared.install_command(context, plugin)
