@@ -107,7 +107,9 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
         outcome = yield
-        if REQUEST["planted_test"] and session.items and not (outcome.excinfo or self._config.option.collectonly):
+        # xdist's controller has no items, and before pytest 7 not even the attribute.
+        ran_tests = getattr(session, "items", None) and not (outcome.excinfo or self._config.option.collectonly)
+        if REQUEST["planted_test"] and ran_tests:
             channel.emit("planted", seen=pytest_planted.is_reported(session, REQUEST["planted_test"]))
 
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
