@@ -1,8 +1,11 @@
 """What the engine needs of pytest to run tests again, to catch forgery and to measure coverage."""
 
+from unittest import mock
+
 import pytest
 
-from sensorgate.model.verdict import Reason, Result
+from sensorgate.catalog.python.testing.support import named_support
+from sensorgate.model.verdict import Reason, Result, Verdict
 from support.kit import needs
 from support.pythonkit import ask, statuses
 
@@ -104,8 +107,8 @@ def test_profile_has_the_lines_that_ran_and_the_files_that_nothing_imported(ws, 
     }
     profile = ws.outside / "profile"
     assert ask(ws, files | ini(options), coverage=profile).result is Result.PASS
-    records = [record.split() for record in profile.read_text().split("SF:")[1:]]
-    hits = {record[0]: [line[:6] for line in record if line.startswith("DA:")] for record in records if "app/" in record[0]}
+    records = [record.split() for record in profile.read_text().split("SF:") if record.startswith("app/")]
+    hits = {record[0]: [line[:6] for line in record if line.startswith("DA:")] for record in records}
     assert hits == {"app/used.py": ["DA:1,1", "DA:2,0"], "app/deep/unused.py": ["DA:1,0"], "app/omitted.py": []}
 
 
@@ -123,3 +126,26 @@ def test_timeout_says_where_the_run_stood(ws):
     verdict = ask(ws, files, timeout=4)
     assert verdict.reason is Reason.TIMEOUT
     assert "in test_a.py::test_a, at lib.py:2 (spin), called from test_a.py:3 (test_a)" in verdict.cause
+
+
+def test_a_test_with_a_made_up_node_id_belongs_to_its_file(ws):
+    conftest = "def pytest_itemcollected(item):\n    item._nodeid = f'suite::{item.name}'\n"
+    verdict = ask(ws, {"conftest.py": conftest, "test_a.py": RED + GREEN}, tests=["test_a.py::suite::test_green"])
+    assert statuses(verdict) == ["test_a.py::suite::test_green passed"]
+
+
+def test_plugins_and_helpers_beside_tests_are_support_files(ws):
+    files = {
+        "conftest.py": "pytest_plugins = [\n    'app.fixtures',\n]\n",
+        "test/test_a.py": GREEN,
+        **dict.fromkeys(("app/fixtures.py", "app/hooks.py", "app/code.py", "app/test/client.py", "test/util.py"), ""),
+    }
+    named = []
+
+    def note(context, *_):
+        named.extend(named_support(context))
+        return Verdict(Result.PASS)
+
+    with mock.patch("sensorgate.catalog.python.testing.run.run_tests", note):
+        ask(ws, files | ini("-p app.hooks -p no:code"))
+    assert named == ["app/fixtures.py", "app/hooks.py", "test/test_a.py", "test/util.py"]

@@ -30,7 +30,7 @@ def pytest_configure(config: Any) -> None:
         config.option.xmlpath = os.path.join(channel.FOLDER, "junit.xml")
     if SELECTION is not None:
         config.option.maxfail = 0
-        config.pluginmanager.register(Selector(config))
+        config.pluginmanager.register(Selector())
 
 
 def identify(config: Any, node_id: str) -> tuple[str, str]:
@@ -39,11 +39,15 @@ def identify(config: Any, node_id: str) -> tuple[str, str]:
     return os.path.normpath(os.path.join(str(config.rootdir), file)), channel.portable(name)
 
 
+def identify_item(item: Any) -> tuple[str, str]:
+    """The same for a collected test, whose node id a custom collector may have made up."""
+    file = str(item.path if hasattr(item, "path") else item.fspath)
+    named_file, name = identify(item.config, item.nodeid)
+    return file, name if os.path.basename(named_file) == os.path.basename(file) else channel.portable(item.nodeid)
+
+
 class Selector:
     """Narrows the project's own collection. Naming the files as arguments would override what the project ignores."""
-
-    def __init__(self, config: Any) -> None:
-        self._config = config
 
     if int(pytest.__version__.partition(".")[0]) >= 7:
 
@@ -64,13 +68,14 @@ class Selector:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         assert SELECTION is not None
-        items[:] = [item for item in items if SELECTION.includes(*identify(self._config, item.nodeid))]
+        items[:] = [item for item in items if SELECTION.includes(*identify_item(item))]
 
 
 class Reporter:
     def __init__(self, config: Any) -> None:
         self._config = config
         self._stopped = ""
+        self._collected: dict[str, tuple[str, str]] = {}
 
     def pytest_sessionstart(self) -> None:
         cov = self._config.pluginmanager.get_plugin("_cov")
@@ -88,7 +93,8 @@ class Reporter:
             self._report(report, "collect")
 
     def pytest_collection_finish(self, session: Any) -> None:
-        channel.emit("collected", count=len({item.nodeid for item in session.items}))
+        self._collected = {item.nodeid: identify_item(item) for item in session.items}
+        channel.emit("collected", count=len(set(self._collected.values())))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if not self._config.pluginmanager.has_plugin("dsession"):
@@ -135,7 +141,7 @@ class Reporter:
         return f"total coverage is {total:.2f}%, below the project's floor of {floor:g}%" if missed else ""
 
     def _report(self, report: Any, phase: str) -> None:
-        file, name = identify(self._config, report.nodeid)
+        file, name = self._collected.get(report.nodeid) or identify(self._config, report.nodeid)
         result = {"file": file, "name": name, "phase": phase, "outcome": report.outcome}
         if report.outcome != "failed":
             channel.emit("result", **result)
