@@ -93,6 +93,8 @@ class Request(Value, frozen=True, kw_only=True):
     """The trusted text of each script that the change edited or deleted."""
     addressed: tuple[str, ...] = ()
     use_cache: bool = True
+    fail_fast: bool = False
+    """Whether to stop soon after something gates. A stack runs everything all the same."""
     notices: tuple[str, ...] = ()
 
 

@@ -35,6 +35,7 @@ class Options(Value, frozen=True, kw_only=True):
     """With either of these, that version is judged and not the working tree."""
     config: Path | None = None
     use_cache: bool = True
+    fail_fast: bool = False
     addressed: tuple[str, ...] = ()
     prefetch: Prefetch | None = None
 

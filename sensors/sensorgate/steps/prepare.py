@@ -79,6 +79,7 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         scripts=trusted.scripts,
         addressed=options.addressed,
         use_cache=options.use_cache,
+        fail_fast=options.fail_fast,
         notices=tuple(map(clean, notices)),
     )
     return Prepared(request, tree, trusted.policy, workspace)
