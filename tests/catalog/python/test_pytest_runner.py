@@ -128,10 +128,10 @@ def test_timeout_says_where_the_run_stood(ws):
     assert "in test_a.py::test_a, at lib.py:2 (spin), called from test_a.py:3 (test_a)" in verdict.cause
 
 
-def test_a_test_with_a_made_up_node_id_belongs_to_its_file(ws):
-    conftest = "def pytest_itemcollected(item):\n    item._nodeid = f'suite::{item.name}'\n"
-    verdict = ask(ws, {"conftest.py": conftest, "test_a.py": RED + GREEN}, tests=["test_a.py::suite::test_green"])
-    assert statuses(verdict) == ["test_a.py::suite::test_green passed"]
+def test_a_test_outside_the_rootdir_belongs_to_its_file(ws):
+    files = {"config/pytest.ini": "", "t/test_a.py": RED + GREEN}
+    verdict = ask(ws, files, tests=["t/test_a.py::test_green"], command="pytest -c config/pytest.ini t")
+    assert statuses(verdict) == ["t/test_a.py::test_green passed"]
 
 
 def test_plugins_and_helpers_beside_tests_are_support_files(ws):

@@ -59,5 +59,7 @@ BUILTIN = Builtin(
     check=check,
     reads=Reads.TREE,
     tool="pytest",
+    # pytest 6 would load conftest.py even for this.
+    version_arguments=("--version", "--noconftest"),
     install="pip install pytest",
 )

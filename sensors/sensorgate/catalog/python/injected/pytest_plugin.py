@@ -40,10 +40,10 @@ def identify(config: Any, node_id: str) -> tuple[str, str]:
 
 
 def identify_item(item: Any) -> tuple[str, str]:
-    """The same for a collected test, whose node id a custom collector may have made up."""
-    file = str(item.path if hasattr(item, "path") else item.fspath)
-    named_file, name = identify(item.config, item.nodeid)
-    return file, name if os.path.basename(named_file) == os.path.basename(file) else channel.portable(item.nodeid)
+    """The same for a collected test. Outside pytest's rootdir, a node id does not say where its file is."""
+    collector = item.getparent(pytest.File) or item
+    file = str(collector.path if hasattr(collector, "path") else collector.fspath)
+    return file, identify(item.config, item.nodeid)[1]
 
 
 class Selector:
@@ -142,11 +142,12 @@ class Reporter:
 
     def _report(self, report: Any, phase: str) -> None:
         file, name = self._collected.get(report.nodeid) or identify(self._config, report.nodeid)
+        defined_in, line, _ = report.location or (report.fspath, None, "")
         result = {"file": file, "name": name, "phase": phase, "outcome": report.outcome}
+        result["defined_in"] = identify(self._config, defined_in)[0]
         if report.outcome != "failed":
             channel.emit("result", **result)
             return
-        defined_in, line, _ = report.location or (report.fspath, None, "")
         crash = getattr(report.longrepr, "reprcrash", None)
         message = str(report.longrepr) if crash is None else crash.message
         if phase in ("setup", "teardown"):
@@ -155,7 +156,6 @@ class Reporter:
             "result",
             **result,
             rule=report.nodeid if phase == "collect" else _rule(report.nodeid, defined_in),
-            defined_in=identify(self._config, defined_in)[0],
             line=(line or 0) + 1,
             message=channel.shortened(message),
             traceback=channel.shortened(str(report.longrepr)),

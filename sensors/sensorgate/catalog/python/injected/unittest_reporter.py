@@ -140,7 +140,7 @@ class _Reporter(unittest.TestResult):
                 result["message"] = channel.shortened("".join(traceback.format_exception_only(*error[:2])))
                 result["traceback"] = channel.shortened("".join(lines))
                 result["rule"] = rule if name else test._testMethodName
-                result.update(_definition(test) if name else {})
+            result.update(_definition(test) if name else {})
             self.emit("result", **result)
 
     def _concerned(self, test: Any) -> list[tuple[str, tuple[str, str]]]:

@@ -20,8 +20,6 @@ def run_tests(
     context: JobContext, tool: str, argv: Sequence[str], test_files: tuple[str, ...], cwd: str | None = None
 ) -> Verdict:
     """`argv` must load one of the reporters in `injected`. `cwd` is a workspace folder, by default the job's."""
-    # For the whole job, since an old pytest loads conftest.py even to print its version.
-    context.env.update(NO_BYTECODE | context.env)
     imports.make_importable(context)
     attempt = partial(_attempt, context, tool, argv, test_files, cwd)
     verdict = attempt(context.planted_test)
@@ -78,6 +76,7 @@ def _prepare(context: JobContext, planted_test: str | None) -> Path:
 
 def _variables(context: JobContext, folder: Path) -> dict[str, str]:
     env = {
+        **NO_BYTECODE,
         "COVERAGE_FILE": str(folder / "coverage"),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(context.temp / "hypothesis"),
     }

@@ -87,14 +87,14 @@ def _finished(
     if ran_the_rest and tests.executed and report.finished.missed_floor:
         defects.append(Finding(rule=COVERAGE_FLOOR_RULE, message=report.finished.missed_floor))
     if defects:
-        skipped = _uncollected(context, cases, test_files) if ran_the_rest else {}
+        skipped = _uncollected(context, report, test_files) if ran_the_rest else {}
         return Verdict(Result.FAIL, findings=tuple(defects), complete=ran_the_rest, skipped=skipped, tests=tests)
     if code in (_INTERNAL_ERROR, _USAGE_ERROR):
         return undecided(Reason.SCRIPT_ERROR)
     if stopped:
         return undecided(Reason.NO_VERDICT, f"the run stopped before its last test: {stopped}")
     verdict = by_report(code, ToolReport(tests=tests))
-    return on_the_change(context, verdict, _uncollected(context, cases, test_files)) if verdict.conclusive else verdict
+    return on_the_change(context, verdict, _uncollected(context, report, test_files)) if verdict.conclusive else verdict
 
 
 def _by_test(verdict: Verdict, cases: tuple[TestCase, ...], excused: dict[Finding, str]) -> Verdict:
@@ -116,9 +116,10 @@ def _never_run(report: Report) -> str:
     )
 
 
-def _uncollected(context: JobContext, cases: tuple[TestCase, ...], test_files: tuple[str, ...]) -> dict[str, str]:
+def _uncollected(context: JobContext, report: Report, test_files: tuple[str, ...]) -> dict[str, str]:
     """The test files that `testpaths`, an ignore list or a filter kept out."""
-    met = {case.id.file for case in cases}
+    files = {file for first, *_ in report.results.values() for file in (first.file, first.defined_in)}
+    met = set(map(context.locate, files))
     if context.job.tests is not None or met.isdisjoint(context.job.files):
         return {}
     unmet = (path for path in paths.matching(test_files, context.job.files) if path not in met)
