@@ -65,9 +65,8 @@ def ask(ws, builtin, base, change, *, tests=None, planted=None, coverage=None, *
     def intercept(context, *args):
         if not verdicts:
             context.job = replace(context.job, tests=tests and tuple(TestId(*test.split("::")) for test in tests))
-            context.planted_test = planted
-            with mock.patch.object(type(context), "coverage_file", coverage, create=True):
-                verdicts.append(check(context, *args))
+            context.planted_test, context.coverage_file = planted, coverage
+            verdicts.append(check(context, *args))
         return verdicts[0]
 
     with mock.patch.object(testing, "check", intercept):

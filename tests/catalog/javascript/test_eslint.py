@@ -90,3 +90,11 @@ def test_a_config_named_in_the_command_is_found_from_the_root(eslint):
 def test_new_only_passes_beside_an_old_file_that_does_not_parse(eslint):
     answer = eslint(CONFIG | {"old.js": "let = = ;\n"}, {"package.json": {}, "a.js": CLEAN}, new_only=True)
     assert answer.verdict == PASS
+
+
+def test_fix_applies_the_safe_fixes(ws):
+    install(ws, "eslint")
+    config = {"eslint.config.mjs": 'export default [{ rules: { "prefer-const": "error" } }];'}
+    assert gate(ws, "eslint", config, {"a.js": "let a = 1;\n"}).verdict == FAIL
+    ws.cli("fix")
+    assert (ws.root / "a.js").read_text() == "const a = 1;\n"

@@ -96,3 +96,10 @@ def test_new_only_passes_beside_an_old_file_that_does_not_parse_unless_it_was_ed
 def test_a_command_without_files_still_runs_when_the_change_only_deletes(oxlint):
     answer = oxlint({"gone.js": CLEAN, "old.js": BAD}, {"gone.js": None}, command="oxlint")
     assert answer.findings == [("old.js", 1, RULE)]
+
+
+def test_fix_applies_the_safe_fixes(oxlint, ws):
+    config = {".oxlintrc.json": {"rules": {"no-var": "error"}}}
+    assert oxlint(config, {"a.js": "var a = 1;\nexport { a };\n"}).verdict == FAIL
+    ws.cli("fix")
+    assert (ws.root / "a.js").read_text().startswith("const a")

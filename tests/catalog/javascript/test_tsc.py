@@ -281,7 +281,7 @@ def test_a_project_is_affected_by_one_that_its_paths_lead_to(tsc):
 
 def test_a_workspace_package_that_only_wants_linking_or_building_is_no_defect(tsc, ws):
     answer = tsc(MONOREPO | {"app/tsconfig.json": config()}, {"app/src/c.ts": CLEAN})
-    assert (answer.verdict, "link" in cause(answer)) == (MISSING, True)
+    assert (answer.verdict, "run `npm install`" in cause(answer)) == (MISSING, True)
     link(ws, "node_modules/@x/lib", "../../lib")
     answer = ws.run()
     assert (answer.verdict, "build" in cause(answer)) == (MISSING, True)

@@ -32,8 +32,8 @@ def lint(context: JobContext, configs: Sequence[str], check: Callable[[JobContex
     for batch in _batches(context, configs):
         try:
             verdicts.append((batch, check(context, batch)))
-        except EarlyVerdict as halt:
-            verdicts.append((batch, halt.verdict))
+        except EarlyVerdict as ended:
+            verdicts.append((batch, ended.verdict))
     return _merged(verdicts) if len(verdicts) > 1 else verdicts[0][1]
 
 

@@ -1,5 +1,6 @@
 """oxlint. Its default rules only warn and it then exits 0, so the report decides and not the exit code."""
 
+import logging
 import re
 
 import msgspec
@@ -76,7 +77,8 @@ def _report(output: bytes) -> _Report | None:
     start = _REPORT.search(output)
     try:
         return msgspec.json.decode(output[start.start() :], type=_Report) if start else None
-    except msgspec.DecodeError:
+    except msgspec.DecodeError as error:
+        logging.getLogger(__name__).debug("oxlint's report cannot be read: %s", error)
         return None
 
 
@@ -89,7 +91,7 @@ def _finding(context: JobContext, batch: Batch, found: _Diagnostic) -> Finding:
 
 
 def _less_ignored(context: JobContext, batch: Batch, argv: list[str], verdict: Verdict, dropped: int) -> Verdict:
-    """The report only counts the files that it covers, so naming the others takes a second question."""
+    """The report only counts the files that it covers, so naming the others takes a second run."""
     listing = batch.run(context, command.with_flags(argv, ["--debug=files"]), probe=True)
     if listing.code:
         notice = f"oxlint ignored {text.count(dropped, 'file')}, and this version of it cannot say which"

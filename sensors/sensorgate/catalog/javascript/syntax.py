@@ -37,6 +37,8 @@ def scan(path: str, text: str) -> tuple[Script, list[Span]]:
                 *_, keyword, target = node.children
                 if target.type == "predefined_type" and target.text == b"any":
                     casts.append((keyword.start_byte, target.end_byte))
+            case _:
+                pass
     return Script(path, text, _blanked(text, [*comments, *blank]), sorted(comments)), sorted(casts)
 
 

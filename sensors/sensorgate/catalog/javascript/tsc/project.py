@@ -46,7 +46,7 @@ def config_at(path: Path) -> Path:
 
 
 def load(context: JobContext, program: Sequence[str], config: Path) -> Project:
-    """Halts the call if the config is broken."""
+    """Ends the job if the config is broken."""
     return context.once(("tsconfig", tuple(program), config), lambda: _load(context, program, config))
 
 
