@@ -68,8 +68,10 @@ def _run(
 
     runs, build_output = events.read(done.output().decode(errors="replace"))
     build_output += done.errors().decode(errors="replace")
+    # A C compiler's warnings look like errors, so the output counts only if some build failed.
+    unbuilt = done.code and not (runs and all(run.built for run in runs.values()))
     suite = SuiteRun(context)
-    defects, suite.problem = common.sort_errors(context, common.compile_errors(build_output) if done.code else ())
+    defects, suite.problem = common.sort_errors(context, common.compile_errors(build_output) if unbuilt else ())
     suite.add_errors(defects, TEST_FILES)
     seen = []
     for package, tests in declared.items():
@@ -81,7 +83,8 @@ def _run(
                 seen.append(bool(report and report.state == "fail"))
         elif not defects:
             suite.add_problem(common.failure(context, build_output or f"go test said nothing of {package.import_path}"))
-    if done.code and not defects and all(run.state != "fail" for run in runs.values()):
+    own_runs = [runs[package.import_path] for package in declared if package.import_path in runs]
+    if done.code and not defects and all(run.state != "fail" for run in own_runs):
         suite.add_problem(common.failure(context, build_output))
 
     verdict = suite.verdict(_skipped(suite, listed, declared.values()), lambda: _has_tests(context))

@@ -14,8 +14,7 @@ from sensorgate.catalog.support.flags import without
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.policy import command
 
-# Failed tests are read from the reports. If they failed the build, the modules after them would not run.
-_FLAGS = ("--batch-mode", "--offline", "--fail-at-end", "-Dmaven.test.failure.ignore=true")
+_FLAGS = ("--batch-mode", "--offline", "--fail-at-end")
 _OVERRULED = ("-q", "--quiet", "-fn", "--fail-never", "-ff", "--fail-fast", "-fae", "-B", "-o")
 # A row keeps the end of a cause, and Maven says what is wrong at the start.
 _SHOWN_CHARS = 400
@@ -55,6 +54,9 @@ def _argv(context: JobContext, folder: Path, unwanted: list[str]) -> list[str]:
     program, *arguments = command.with_flags(without(context.sensor.command, _OVERRULED), _FLAGS)
     if program == "mvn" and not context.tool("mvn") and (folder / "mvnw").is_file():
         program = "./mvnw"
+    if context.job.tests is not None:
+        # A failed test would keep the modules after its own from running.
+        arguments.append("-Dmaven.test.failure.ignore=true")
     if unwanted:
         excludes = context.temp / "excludes.txt"
         excludes.write_text("".join(f"{name.replace('.', '/')}.java\n" for name in unwanted))

@@ -19,8 +19,10 @@ from sensorgate.catalog.support.compiled_tests import COMPILE_RULE, SuiteRun
 from sensorgate.model.verdict import Finding, Reason, TestId, TestStatus, Unreadable, Verdict, undecided
 from sensorgate.parsers import junit
 
-_REPORT_FOLDERS = ("surefire-reports", "test-results")
+_REPORT_FOLDERS = ("surefire-reports", "failsafe-reports", "test-results")
 _NOT_CLASSES = ("**/resources/**", "package-info.java")
+_TESTS_FAILED = re.compile(r"There (?:are|were) (?:test failures|failing tests)")
+_MODULE_NOT_BUILT = re.compile(r"^\[INFO\] .*\. SKIPPED$", re.MULTILINE)
 _PACKAGE = re.compile(r"^\s*package\s+([\w.]+)", re.MULTILINE)
 
 
@@ -51,11 +53,14 @@ def run_tests(context: JobContext, tool: BuildTool) -> Verdict:
 
     context.quotes_output = False
     suite, copy = SuiteRun(context), _clean_copy(context)
-    for root in builds:
-        _run_build(suite, tool, copy, root)
+    outputs = [_run_build(suite, tool, copy, root) for root in builds]
     inside = [path for path in context.job.files if any(paths.within(path, root) for root in builds)]
     skipped = dict.fromkeys(set(context.job.files).difference(inside), "outside every build")
     classes = _add_reports(suite, copy, builds)
+    if any(map(_TESTS_FAILED.search, outputs)) and not any(case.failure for case in suite.cases.values()):
+        suite.add_problem(undecided(Reason.NO_VERDICT, "the build says that tests failed, and no report names one"))
+    if any(map(_MODULE_NOT_BUILT.search, outputs)):
+        suite.complete = False
     if suite.complete and context.job.tests is None:
         skipped |= _left_out(suite, inside, classes)
     tests = paths.matching(TEST_FILES, (*state.files, *(state.base or ())))
@@ -86,7 +91,8 @@ def _clean_copy(context: JobContext) -> Path:
     return copy
 
 
-def _run_build(suite: SuiteRun, tool: BuildTool, copy: Path, root: str) -> None:
+def _run_build(suite: SuiteRun, tool: BuildTool, copy: Path, root: str) -> str:
+    """Add its compile errors and its problem, and give what it printed."""
     context = suite.context
     argv = tool.argv(context, copy / root, _unwanted_classes(context, root))
     try:
@@ -104,6 +110,7 @@ def _run_build(suite: SuiteRun, tool: BuildTool, copy: Path, root: str) -> None:
     errors = list(_compile_errors(tool, printed)) if done.code else []
     suite.add_errors(errors, TEST_FILES)
     suite.add_problem(tool.problem(printed, done.code, bool(errors)))
+    return printed
 
 
 def _compile_errors(tool: BuildTool, printed: str) -> Iterator[Finding]:

@@ -23,7 +23,6 @@ _TEST_MARK = re.compile(r"#\[(?:\w+::)*test\b")
 _PANIC = re.compile(r"^thread '.*' (?:\(\d+\) )?panicked at (.+):(\d+):\d+:\n", re.MULTILINE)
 _NOISE = re.compile(r"^stack backtrace:\n(?: .*\n)*|^note: (?:run with `RUST_BACK|Some details are).*", re.MULTILINE)
 _OVERFLOW = re.compile(r"^thread '(.+)' (?:\(\d+\) )?has overflowed its stack", re.MULTILINE)
-_NEEDS_FEATURES = "requires the features"
 
 
 def run_tests(context: JobContext) -> Verdict:
@@ -59,13 +58,18 @@ def _add_build(suite: SuiteRun, built: Build) -> bool:
     return not (built.errors or built.problem)
 
 
+def _lacks_features(built: Build) -> bool:
+    """A plain `cargo test` leaves out a target whose `required-features` are off. Naming that target is an error."""
+    return built.problem is not None and "requires the features" in built.problem.cause
+
+
 def _run_binary(suite: SuiteRun, found: Crate, binary: Binary) -> None:
     context = suite.context
     passed_on = list(found.passed_on)
     known: dict[str, TestId] = {}
     if context.job.tests is not None and not _has_own_harness(binary):
         listing = _list(context, found, binary)
-        if _NEEDS_FEATURES in listing.done.stderr.tail or not _add_build(suite, listing):
+        if _lacks_features(listing) or not _add_build(suite, listing):
             return
         known = _ids(context, found, binary, listing, libtest.listed(listing.output))
         if (filters := selection.filters(found, binary, known, context.job.tests)) is None:
@@ -77,14 +81,14 @@ def _run_binary(suite: SuiteRun, found: Crate, binary: Binary) -> None:
         if early.verdict.reason is not Reason.TIMEOUT:
             raise
         raise EarlyVerdict(_timed_out(context, found, binary, early.verdict)) from early
-    if _NEEDS_FEATURES in built.done.stderr.tail or not _add_build(suite, built):
+    if _lacks_features(built) or not _add_build(suite, built):
         return
 
     report = libtest.read(built.output)
     ids = _ids(context, found, binary, built, list(report.results)) | known
     for name, status in report.results.items():
-        if name in ids:
-            _add_test(suite, found, ids[name], status, report.output.get(name, ""), names.doctest_line(name))
+        test = ids.get(name) or TestId(context.locate(binary.target.src_path), name)
+        _add_test(suite, found, test, status, report.output.get(name, ""), names.doctest_line(name))
     failed = TestStatus.FAILED in report.results.values()
     if not (report.started and report.finished) or (built.done.code and not failed):
         _add_unfinished(suite, found, binary, built, started=report.started)
