@@ -1,12 +1,35 @@
-"""What the guard needs to know of Maven and Gradle alike."""
+"""What Maven and Gradle share: why a build gave up, and what the guard needs to know."""
 
+import re
 from collections.abc import Callable, Iterator
 
-from sensorgate.basics import paths
+from sensorgate.basics import paths, text
 from sensorgate.catalog import TestRunner
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.java import TEST_FILES
 from sensorgate.catalog.support.compiled_tests import source_text
+from sensorgate.model.verdict import Reason, Verdict, undecided
+
+SHOWN_CHARS = 400
+"""A row keeps only the end of a cause, and these tools say what is wrong at the start."""
+_NOT_DOWNLOADED = re.compile(
+    r"offline mode|Could not resolve (?:dependencies|all)|could not be resolved|was not found in any of the following"
+)
+_OTHER_JDK = re.compile(
+    r"release version \d+ not supported|invalid (?:target|source) release|JAVA_HOME|No compiler is"
+    r"|Cannot find a Java installation|No matching toolchains"
+)
+
+
+def failure(said: str, online_command: str) -> Verdict:
+    """Why a build gave up, when no compile error or failed test explains it."""
+    shown = text.head(said, SHOWN_CHARS)
+    if _OTHER_JDK.search(said):
+        return undecided(Reason.TOOL_UNAVAILABLE, shown)
+    if _NOT_DOWNLOADED.search(said):
+        remedy = f"an artifact is not downloaded; run `{online_command}` once online"
+        return undecided(Reason.MISSING_DEPENDENCY, f"{shown}\n{remedy}")
+    return undecided(Reason.SCRIPT_ERROR, shown)
 
 
 def runner(build_files: tuple[str, ...], test_settings: Callable[[str], list[str]]) -> TestRunner:

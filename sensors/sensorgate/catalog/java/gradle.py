@@ -10,7 +10,7 @@ from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.java import GRADLE_FILES, SOURCES, common
 from sensorgate.catalog.java.suite import BuildTool, run_tests
 from sensorgate.catalog.support.flags import without
-from sensorgate.model.verdict import Reason, Verdict, undecided
+from sensorgate.model.verdict import Verdict
 from sensorgate.policy import command
 
 _FLAGS = ("--offline", "--continue", "--no-daemon", "--no-build-cache", "--console=plain")
@@ -30,8 +30,6 @@ _COMPILE_ERROR = re.compile(
     re.MULTILINE,
 )
 _WENT_WRONG = re.compile(r"^\* What went wrong:\n(.*?)(?=^\* Try:|\Z)", re.MULTILINE | re.DOTALL)
-_NOT_DOWNLOADED = re.compile(r"offline mode|Could not resolve all|was not found in any of the following")
-_OTHER_JDK = re.compile(r"Cannot find a Java installation|No matching toolchains|invalid source release|JAVA_HOME")
 _EVENT = re.compile(r"^(.+ > .+) (STARTED|PASSED|SKIPPED|FAILED)$", re.MULTILINE)
 
 
@@ -57,14 +55,8 @@ def _problem(printed: str, code: int, has_compile_errors: bool) -> Verdict | Non
     unexplained = [failure.strip() for failure in failures if not any(words in failure for words in explained)]
     if not code or (failures and not unexplained):
         return None
-    said = "\n".join(unexplained)[:2_000] or printed.strip()[-2_000:]
-    if _OTHER_JDK.search(said):
-        return undecided(Reason.TOOL_UNAVAILABLE, said)
-    if _NOT_DOWNLOADED.search(said):
-        return undecided(
-            Reason.MISSING_DEPENDENCY, f"{said}\nan artifact is not downloaded; run `gradle test` once online"
-        )
-    return undecided(Reason.SCRIPT_ERROR, said)
+    said = "\n".join(unexplained) or printed.strip()[-common.SHOWN_CHARS :]
+    return common.failure(said, "gradle test")
 
 
 def _running(printed: str) -> list[str]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from sensorgate.basics import paths, text
+from sensorgate.basics import paths
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.java import SOURCES, common
@@ -16,8 +16,6 @@ from sensorgate.policy import command
 
 _FLAGS = ("--batch-mode", "--offline", "--fail-at-end")
 _OVERRULED = ("-q", "--quiet", "-fn", "--fail-never", "-ff", "--fail-fast", "-fae", "-B", "-o")
-# A row keeps the end of a cause, and Maven says what is wrong at the start.
-_SHOWN_CHARS = 400
 _MODULE = re.compile(r"<(?:module|subproject)>\s*([^<]+?)\s*</")
 _CHOOSES_TESTS = re.compile(r"<(?:exclude|include|excludesFile|includesFile|skip)>[^<]*")
 _SKIPS_TESTS = re.compile(
@@ -28,8 +26,6 @@ _COMPILE_ERROR = re.compile(
     r"(?P<message>.*(?:\n(?:\[ERROR\] )?  \w.*)*)",
     re.MULTILINE,
 )
-_NOT_DOWNLOADED = re.compile(r"in offline mode|Could not resolve dependencies|could not be resolved")
-_OTHER_JDK = re.compile(r"release version \d+ not supported|invalid (?:target|source) release|JAVA_HOME|No compiler is")
 _CRASHED = re.compile(r"forked VM terminated without|There was a timeout|There was an error in the forked process")
 _FAILED_GOAL = re.compile(r"^\[ERROR\] Failed to execute goal .*", re.MULTILINE)
 _TESTS_FAILED = ("There are test failures", "There were test failures")
@@ -82,15 +78,8 @@ def _problem(printed: str, code: int, has_compile_errors: bool) -> Verdict | Non
     if not code or (goals and not unexplained):
         return None
     errors = [line for line in _ADVICE.split(printed)[0].splitlines() if line.startswith(("[ERROR]", "[FATAL]"))]
-    said = "\n".join(unexplained or errors) or printed.strip()[-2_000:]
-    shown = text.head(said, _SHOWN_CHARS)
-    if _OTHER_JDK.search(said):
-        return undecided(Reason.TOOL_UNAVAILABLE, shown)
-    if _NOT_DOWNLOADED.search(said):
-        return undecided(
-            Reason.MISSING_DEPENDENCY, f"{shown}\nan artifact is not downloaded; run `mvn test` once online"
-        )
-    return undecided(Reason.SCRIPT_ERROR, shown)
+    said = "\n".join(unexplained or errors) or printed.strip()[-common.SHOWN_CHARS :]
+    return common.failure(said, "mvn test")
 
 
 def _running(printed: str) -> list[str]:
