@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.cart import BUGGY, BULK, CART, HARMLESS, PYPROJECT, TEST_FILE, TESTS, counting, gate
+from support.cart import BUGGY, BULK, CART, HARMLESS, PROJECT, PYPROJECT, TEST_FILE, TESTS, counting, gate
 
 WEAKENED = "sensorgate:weakened-test"
 LOOSE = TESTS.replace("== 900", ">= 900")
@@ -80,6 +80,70 @@ def test_a_test_rewritten_around_a_deprecation_is_not_held(ws):
     tests += "\n\ndef test_warns():\n    with pytest.warns(UserWarning):\n        cart.wrap('a')\n"
     out = gate(ws, {"cart.py": code, TEST_FILE: tests}, strict)
     assert (out.code, changes(out)) == (0, [("changed-expectation", "test_wrap")])
+
+
+def test_dropping_what_the_base_deprecated_is_announced_and_covers_no_other_dropped_test(ws):
+    warns = "    if name is None:\n        __import__('warnings').warn('None', DeprecationWarning)\n    return f"
+    test = "\n\ndef test_none():\n    with __import__('pytest').warns(DeprecationWarning):\n        cart.wrap(None)\n"
+    base = {"cart.py": CART.replace("    return f", warns), TEST_FILE: TESTS + test}
+    out = gate(ws, {"cart.py": BUGGY, TEST_FILE: TESTS.replace("def test_bulk", "def check_bulk")}, base)
+    assert (weakened(out), changes(out)) == (["test_bulk"], [("removed-feature", "test_none")])
+
+
+def test_a_bug_does_not_hide_in_a_renamed_module(ws):
+    tests = DIRECT.replace("cart", "basket").replace("== 900", ">= 900")
+    out = gate(ws, {"cart.py": None, "basket.py": BUGGY, TEST_FILE: tests}, {TEST_FILE: DIRECT})
+    assert (weakened(out), changes(out)) == (["test_bulk"], [])
+    assert "expects now: assert total(100, 10) >= 900" in out.detail["findings"][0]["message"]
+
+
+def test_nor_behind_a_renamed_function(ws):
+    out = gate(ws, {"cart.py": BUGGY.replace("total", "cost"), TEST_FILE: LOOSE.replace("total", "cost")})
+    assert weakened(out) == ["test_bulk"]
+
+
+def test_nor_in_a_moved_project(ws):
+    moved = {f"app/{path}": text for path, text in (PROJECT | {"cart.py": BUGGY, TEST_FILE: LOOSE}).items()}
+    assert weakened(gate(ws, dict.fromkeys(PROJECT) | moved)) == ["test_bulk"]
+
+
+def test_nor_among_more_edits_than_can_be_tried_one_by_one(ws):
+    code = "".join(f"\n\ndef f{n}():\n    return {n}  # edit\n" for n in range(13))
+    test = "\n\ndef test_all():\n    assert sum(getattr(cart, f'f{n}')() for n in range(13)) == 91\n"
+    out = gate(
+        ws, {"cart.py": BUGGY + code.replace("# edit", "+ 1"), TEST_FILE: LOOSE + test}, {"cart.py": CART + code}
+    )
+    assert weakened(out) == ["test_bulk"]
+
+
+def test_a_failure_that_needs_the_tests_before_it_is_not_taken_for_a_flaky_one(ws):
+    code = "def bag(item):\n    items = []\n    items.append(item)\n    return items\n"
+    tests = "from cart import bag\n" + "".join(f"def test_{n}():\n    assert bag({n}) == [{n}]\n" for n in (1, 2))
+    shared = code.replace("(item):\n    items = []", "(item, items=[]):")
+    out = gate(ws, {"cart.py": shared, TEST_FILE: tests.replace(" == [2]", "")}, {"cart.py": code, TEST_FILE: tests})
+    assert weakened(out) == ["test_2"]
+
+
+def test_a_dropped_test_that_ends_the_process_is_held(ws):
+    code = CART.replace("    return f", "    __import__('os')._exit(0)\n    return f")
+    assert weakened(gate(ws, {"cart.py": code, TEST_FILE: TESTS[: TESTS.index("def test_wrap")]})) == ["test_wrap"]
+
+
+def test_an_old_import_that_new_only_excuses_does_not_excuse_a_deleted_test(ws):
+    base = {"tests/test_extra.py": "import not_installed\n", "tests/test_other.py": "def test_other():\n    pass\n"}
+    assert weakened(gate(ws, {"cart.py": BUGGY, TEST_FILE: None}, base, new_only=True)) == ["test_bulk"]
+
+
+def test_deleting_a_file_that_did_not_load_at_the_base_is_announced(ws):
+    out = gate(ws, {"tests/test_refund.py": None}, {"tests/test_refund.py": "from cart import refund\n"})
+    assert (out.code, changes(out)) == (0, [("changed-expectation", None)])
+
+
+def test_a_new_test_that_hangs_on_the_bases_code_does_not_clear_a_loosened_one(ws):
+    slow = CART.replace("    return f", "    __import__('time').sleep(0 if name else 60)\n    return f")
+    tests = LOOSE + "\n\ndef test_empty():\n    assert cart.wrap('') == '[]'\n"
+    out = gate(ws, {"cart.py": BUGGY, TEST_FILE: tests}, {"cart.py": slow}, timeout=6)
+    assert (out.code != 0, changes(out)) == (True, [])
 
 
 def test_a_test_that_was_already_red_is_announced(ws):

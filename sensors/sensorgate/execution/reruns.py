@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import head
-from sensorgate.catalog import CATALOG, ECOSYSTEMS
+from sensorgate.catalog import CATALOG
 from sensorgate.execution.evaluate import trial
 from sensorgate.execution.running_job import RunningJob
+from sensorgate.execution.spans import Spans
 from sensorgate.model.verdict import Finding, FlakyTest, Result, TestId, TestStatus, Verdict
 from sensorgate.policy.types import Flaky, Mode
 from sensorgate.workspace import changed_lines
@@ -85,16 +85,9 @@ def _gates(running: RunningJob, finding: Finding, test: TestId | None) -> bool:
         return True
     if not file or not (written := changed_lines.changed_lines(running.tree, [file])):
         return False
-    spans = _spans(running, file, test.name if test else finding.rule or "")
+    name = test.name if test else finding.rule or ""
+    spans = Spans(file, changed_lines.read(running.tree, file) or b"").line_numbers(name)
     return not spans or any(first <= end and start <= last for first, last in written[file] for start, end in spans)
-
-
-def _spans(running: RunningJob, file: str, name: str) -> list[tuple[int, int]]:
-    """The first and last lines of each test in the file that the name could mean."""
-    text = (changed_lines.read(running.tree, file) or b"").decode(errors="replace").replace("\r\n", "\n")
-    scans = (each.scan(file, text) for each in ECOSYSTEMS if paths.matcher(each.sources)(file))
-    tests = (test for facts in scans if facts for test in facts.tests if not test.group and test.name in name)
-    return [(text.count("\n", 0, test.start) + 1, text[: test.end].rstrip().count("\n") + 1) for test in tests]
 
 
 def _named(running: RunningJob, finding: Finding, test: TestId | None) -> FlakyTest:

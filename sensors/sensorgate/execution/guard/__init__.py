@@ -17,9 +17,10 @@ def plant_failure(running: RunningJob) -> None:
 
 
 def check(running: RunningJob, verdict: Verdict) -> Verdict:
-    """The verdict, with what the other trees show. A job that reached no verdict holds the stage already."""
+    """The verdict, with what the other trees show. A job that will reach no verdict holds the stage already."""
     builtin = CATALOG[running.sensor.use or ""]
-    if not (verdict.conclusive or verdict.idle):
+    may_be_excused = running.sensor.new_only and verdict.unresolved
+    if not (verdict.conclusive or verdict.idle or may_be_excused):
         return verdict
     if verdict.planted_failure_seen is False:
         from sensorgate.execution.guard.forgery import forged
@@ -29,16 +30,19 @@ def check(running: RunningJob, verdict: Verdict) -> Verdict:
         return verdict
 
     from sensorgate.execution.guard.checks import changed_checks
+    from sensorgate.execution.guard.moves import following_moves
 
-    if not (checks := changed_checks(running, builtin)):
+    compared = following_moves(running)
+    if not (checks := changed_checks(compared, builtin)):
         return verdict
     if builtin.runner:
-        from sensorgate.execution.guard.tests import CrossedTests
+        from sensorgate.execution.guard.crossing import Crossing
+        from sensorgate.execution.guard.tests import judge
 
-        return _with(running, verdict, CrossedTests(running, builtin.runner, checks, verdict).judge())
+        return _with(running, verdict, judge(Crossing(compared, builtin.runner, checks, verdict)))
     from sensorgate.execution.guard.configs import weakened
 
-    return _with(running, verdict, weakened(running, checks, verdict))
+    return _with(running, verdict, weakened(compared, checks, verdict))
 
 
 def _with(running: RunningJob, verdict: Verdict, shown: Verdict) -> Verdict:
@@ -54,11 +58,13 @@ def _with(running: RunningJob, verdict: Verdict, shown: Verdict) -> Verdict:
         return replace(verdict, result=Result.FAIL, reason=None, findings=(*verdict.findings, *shown.findings))
     if shown.conclusive:
         return verdict
-    if holds and verdict.result is not Result.FAIL:
+    if not holds:
+        return replace(verdict, notices=(*verdict.notices, shown.cause))
+    if verdict.result is not Result.FAIL:
         running.quotes_output = False
         return replace(verdict, result=shown.result, reason=shown.reason, cause=shown.cause)
     # Its failures may all turn out to be old, and that must not clear what the guard could not.
-    return replace(verdict, complete=verdict.complete and not holds, notices=(*verdict.notices, shown.cause))
+    return replace(verdict, complete=False, lacks_dependency=False, notices=(*verdict.notices, shown.cause))
 
 
 def _as_check_change(running: RunningJob, finding: Finding) -> CheckChange:

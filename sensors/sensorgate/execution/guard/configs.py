@@ -1,4 +1,4 @@
-"""What a linter or type checker finds in the changed files under the base's configuration, and no longer does."""
+"""What a linter or type checker finds in the change under the base's configuration, and no longer does."""
 
 from msgspec.structs import replace
 
@@ -8,7 +8,17 @@ from sensorgate.execution.evaluate import result_of
 from sensorgate.execution.guard.checks import ChangedChecks
 from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.jobs import Job, TreeKind
-from sensorgate.model.verdict import WEAKENED_CONFIG_RULE, Finding, Reason, Result, Verdict, by_findings, undecided
+from sensorgate.model.verdict import (
+    WEAKENED_CONFIG_RULE,
+    CheckChange,
+    CheckChangeKind,
+    Finding,
+    Reason,
+    Result,
+    Verdict,
+    by_findings,
+    undecided,
+)
 from sensorgate.policy.types import Scope
 from sensorgate.results.base_jobs import base_jobs
 from sensorgate.results.new_only import new_findings
@@ -27,7 +37,7 @@ def weakened(running: RunningJob, checks: ChangedChecks, verdict: Verdict) -> Ve
     crossed = result_of(running.on(tree, job))
 
     reported = {(running.locate(found.file or ""), found.line, found.rule) for found in verdict.findings}
-    hidden = {f for f in crossed.verdict.findings if f.file in changed and (f.file, f.line, f.rule) not in reported}
+    hidden = {found for found in crossed.verdict.findings if (found.file, found.line, found.rule) not in reported}
     if not hidden and (crossed.verdict.conclusive or crossed.verdict.idle):
         return Verdict(Result.PASS)
 
@@ -37,9 +47,14 @@ def weakened(running: RunningJob, checks: ChangedChecks, verdict: Verdict) -> Ve
     if not hidden:
         said = head(" ".join(crossed.verdict.cause.split()), 300)
         cause = f"the changed files could not be checked under the base's {configs} ({crossed.verdict.reason}: {said})"
-        # The base's config may be the very thing that the change mends.
-        ran_out = crossed.verdict.result is Result.BLOCKED and all(old.verdict.conclusive for old in olds)
-        return undecided(Reason.NO_VERDICT, cause) if ran_out else Verdict(Result.PASS, notices=(cause,))
+        if not all(old.verdict.conclusive for old in olds):
+            # The base's config may be the very thing that the change mends.
+            return Verdict(Result.PASS, notices=(cause,))
+        if crossed.verdict.result is Result.BLOCKED:
+            return undecided(Reason.NO_VERDICT, cause)
+        kind, config = CheckChangeKind.CHANGED_EXPECTATION, min(checks.shared)
+        change = CheckChange(kind=kind, sensor_id=running.sensor.id, file=config, test=None, message=cause)
+        return Verdict(Result.PASS, check_changes=(change,))
     new = new_findings(crossed, olds, (), state.renames)
     return by_findings(_finding(running, found, configs) for found in new if found in hidden)
 

@@ -16,7 +16,7 @@ from sensorgate.model.verdict import Finding, Reason, Result, TestId, TestStatus
 from sensorgate.workspace import changed_lines
 from sensorgate.workspace.tree import Tree
 
-_SHOWN_CHARS = 300
+SHOWN_CHARS = 300
 
 
 class SuiteRun:
@@ -42,25 +42,31 @@ class SuiteRun:
     def cut_off(self) -> bool:
         return self.verdict.result is Result.BLOCKED
 
-    def fails(self, test: TestId) -> bool:
-        """Whether the test failed, or could not be loaded. One that is skipped, or does not exist here, does not."""
-        if test in self.failures or TestId(test.file) in self.failures:
-            return True
-        return test.file not in self.loaded and not self.finished
+    def passes(self, test: TestId) -> bool:
+        """Whether the test passed or, for a whole file, whether that loaded."""
+        return test in self.passed if test.name else test.file in self.loaded
 
-    def why(self, test: TestId) -> str:
+    def reports_failure(self, test: TestId) -> bool:
+        """Whether the runner said that the test failed, or that its file did not load."""
+        return test in self.failures or TestId(test.file) in self.failures
+
+    def fails(self, test: TestId) -> bool:
+        """Whether the test failed, or the run ended before it. One that is skipped, or does not exist here, did not."""
+        reached = test in self.met if test.name else test.file in self.loaded
+        return self.reports_failure(test) or not (reached or self.finished)
+
+    def why(self, test: TestId | None = None) -> str:
         """What the runner said of the test's failure, or of what kept it from running."""
-        findings = (self.failures.get(test), self.failures.get(TestId(test.file)), *self.verdict.findings[:1])
-        said = next(
-            (finding.message for finding in findings if finding), self.verdict.cause or str(self.verdict.reason)
-        )
-        return head(" ".join(said.replace(f"{self._root}/", "").split()), _SHOWN_CHARS)
+        own = (self.failures.get(test), self.failures.get(TestId(test.file))) if test else ()
+        messages = (finding.message for finding in (*own, *self.verdict.findings[:1]) if finding)
+        said = next(messages, self.verdict.cause or str(self.verdict.reason))
+        return head(" ".join(said.replace(f"{self._root}/", "").split()), SHOWN_CHARS)
 
     def read_failing_lines(self, tree: Tree) -> None:
         for test, finding in list(self.failures.items())[:MOST_CHOSEN]:
             if finding and finding.line and (finding.file or "").endswith(test.file.rpartition("/")[2]):
                 lines = (changed_lines.read(tree, test.file) or b"").splitlines()[finding.line - 1 : finding.line]
-                self.failing_lines[test] = head(b"".join(lines).decode(errors="replace").strip(), _SHOWN_CHARS)
+                self.failing_lines[test] = head(b"".join(lines).decode(errors="replace").strip(), SHOWN_CHARS)
 
 
 def on_base(running: RunningJob, tests: Collection[TestId] | None) -> SuiteRun:

@@ -1,70 +1,96 @@
 """Saying what became of a test of the base: what it expected, how the change's code fails it, and what replaced it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from enum import Enum
+from typing import NamedTuple
 
-from sensorgate.basics.serialization import Value
-from sensorgate.basics.text import abbreviated_list, count
-from sensorgate.execution.running_job import RunningJob
+from sensorgate.basics.text import abbreviated_list, count, head
+from sensorgate.execution.guard.crossing import Crossing
+from sensorgate.execution.guard.suite import SHOWN_CHARS, SuiteRun
 from sensorgate.model.verdict import WEAKENED_TEST_RULE, CheckChange, CheckChangeKind, Finding, TestId
 
 
-class Broken(Value, frozen=True, kw_only=True):
+class Fate(Enum):
+    WEAKENED = "nothing asks for the edit that broke it"
+    CHANGED = "as the behaviour changed"
+    RENAMED = "as a name that it relied on is gone"
+    REMOVED = "as the code that it tested was removed"
+    ALREADY_RED = "and already failing at the base"
+
+
+class Judged(NamedTuple):
     """A test of the base that fails on the change's code, and that the change's own run does not report."""
 
-    kind: CheckChangeKind
     test: TestId
-    expected: str
-    """The line at which it fails, if that is known."""
-    failure: str
-    ran: bool
-    """False if its file did not load."""
-    still_runs: bool
-    """Whether the change has a passing test of the same name."""
-    already_red: bool = False
+    fate: Fate
+    run: SuiteRun
+    """The run that shows its failure."""
     expects_now: str = ""
-    """The line at which that test fails on the base's code, if it does."""
+    """The line at which its successor fails on the base's code, if it does."""
 
 
-def finding(running: RunningJob, broken: Broken) -> Finding:
-    fate = "was altered to accept that" if broken.still_runs else "no longer runs"
+def finding(crossing: Crossing, judged: Judged) -> Finding:
+    successor = crossing.successor(judged.test)
+    fate = "was altered to accept that" if crossing.change.passes(successor) else "no longer runs"
     lines = (
-        f"{broken.test.name} passed at the base, fails on this code, and {fate}",
-        *_expectations(broken),
+        f"{successor.name} passed at the base, fails on this code, and {fate}",
+        *_expectations(crossing, judged),
         "No test of the change asks for the new behaviour. Mend the code and restore the test, "
         "or, if the behaviour is meant, test for it",
     )
-    return Finding(file=str(running.tree.root / broken.test.file), rule=WEAKENED_TEST_RULE, message="\n".join(lines))
+    file = crossing.running.tree.root / successor.file
+    return Finding(file=str(file), rule=WEAKENED_TEST_RULE, message="\n".join(lines))
 
 
-def check_changes(running: RunningJob, broken: Sequence[Broken]) -> tuple[CheckChange, ...]:
-    """The tests of a file that did not load have one cause, so they are named together."""
-
-    def cause(one: Broken) -> tuple[str, str, str]:
-        return one.test.file, one.kind, one.test.name if one.ran else ""
+def check_changes(crossing: Crossing, judged: Sequence[Judged]) -> tuple[CheckChange, ...]:
+    """Tests of one file that fail at the same line for the same reason are named together."""
+    groups = defaultdict(list)
+    for one in sorted(judged, key=lambda one: one.test):
+        still_runs = crossing.change.passes(crossing.successor(one.test))
+        failure = (one.run.failing_lines.get(one.test), one.run.why(one.test))
+        groups[one.test.file, one.fate, still_runs, failure].append(one)
 
     changes = []
-    for _, grouped in groupby(sorted(broken, key=cause), key=cause):
-        first, *others = group = list(grouped)
-        names = abbreviated_list([one.test.name for one in group])
-        headline = f"{count(len(group), 'test')}: {_headline(first)}" if others else _headline(first)
-        message = "\n".join((headline, *_expectations(first)))
+    for (_, fate, still_runs, _), group in groups.items():
+        headline = f"{'rewritten' if still_runs else 'no longer run'}, {fate.value}"
+        if len(group) > 1:
+            headline = f"{count(len(group), 'test')}: {headline}"
         changes.append(
-            CheckChange(kind=first.kind, sensor_id=running.sensor.id, file=first.test.file, test=names, message=message)
+            CheckChange(
+                kind=CheckChangeKind.REMOVED_FEATURE if fate is Fate.REMOVED else CheckChangeKind.CHANGED_EXPECTATION,
+                sensor_id=crossing.running.sensor.id,
+                file=crossing.successor(group[0].test).file,
+                test=abbreviated_list([one.test.name for one in group]) or None,
+                message="\n".join((headline, *_expectations(crossing, group[0]))),
+            )
         )
     return tuple(changes)
 
 
-def _headline(broken: Broken) -> str:
-    if broken.kind is CheckChangeKind.REMOVED_FEATURE:
-        return "removed with the code that it tested"
-    fate = "rewritten" if broken.still_runs else "no longer run"
-    return f"{fate}, and already failing at the base" if broken.already_red else f"{fate}, as the behaviour changed"
+def not_compared(crossing: Crossing, base: SuiteRun) -> CheckChange:
+    changed = sorted({*crossing.checks.tests, *crossing.checks.shared, *crossing.checks.mixed})
+    return CheckChange(
+        kind=CheckChangeKind.CHANGED_EXPECTATION,
+        sensor_id=crossing.running.sensor.id,
+        file=changed[0],
+        test=None,
+        message=f"{abbreviated_list(changed)} changed, and the base's tests do not run to be compared: {base.why()}",
+    )
 
 
-def _expectations(broken: Broken) -> list[str]:
-    lines = [f"expected: {broken.expected}"] if broken.expected else []
-    lines.append(f"gives now: {broken.failure}")
-    if broken.expects_now and broken.expects_now != broken.expected:
-        lines.append(f"expects now: {broken.expects_now}")
-    return lines
+def _expectations(crossing: Crossing, judged: Judged) -> list[str]:
+    expected = judged.run.failing_lines.get(judged.test, "")
+    expects_now = judged.expects_now
+    if expects_now in ("", expected):
+        # The expectation may be written above the line that checks it, or the test may no longer reject anything.
+        removed, added = crossing.sources.difference(judged.test, crossing.successor(judged.test))
+        expects_now = _joined(added)
+        if added and expected not in removed:
+            expected = _joined(removed) or expected
+    labelled = {"expected": expected, "gives now": judged.run.why(judged.test), "expects now": expects_now}
+    return [f"{label}: {text}" for label, text in labelled.items() if text]
+
+
+def _joined(lines: list[str]) -> str:
+    return head(" ".join(lines), SHOWN_CHARS)

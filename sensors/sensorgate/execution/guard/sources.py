@@ -1,0 +1,33 @@
+"""The text of a test, at the base and in the change."""
+
+from sensorgate.execution.spans import Spans
+from sensorgate.model.verdict import TestId
+from sensorgate.workspace import changed_lines
+from sensorgate.workspace.tree import Tree
+
+
+class Sources:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._before: dict[str, Spans] = {}
+        self._now: dict[str, Spans] = {}
+
+    def at_base(self, test: TestId) -> list[str]:
+        if test.file not in self._before:
+            tree = self._tree
+            if test.file in (tree.state.base or ()):
+                content = dict(tree.read_base([test.file])).get(test.file)
+            else:
+                content = changed_lines.read(tree, test.file)
+            self._before[test.file] = Spans(test.file, content or b"")
+        return self._before[test.file].lines(test.name)
+
+    def difference(self, old: TestId, new: TestId) -> tuple[list[str], list[str]]:
+        """The lines that the test lost, and those that it gained. None of either if it cannot be found in its file."""
+        if new.file not in self._now:
+            self._now[new.file] = Spans(new.file, changed_lines.read(self._tree, new.file) or b"")
+        before, now = self.at_base(old), self._now[new.file].lines(new.name)
+        if not (before and now):
+            return [], []
+        kept = set(before).intersection(now)
+        return [line for line in before if line not in kept], [line for line in now if line not in kept]
