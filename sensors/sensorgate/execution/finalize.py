@@ -2,7 +2,6 @@
 
 import os
 import signal
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from sensorgate.basics import similarity, text
 from sensorgate.catalog import CATALOG, Kind
 from sensorgate.execution import environment, process
 from sensorgate.execution.running_job import RunningJob
+from sensorgate.execution.scrubbing import Scrub, scrubber, stage_secrets
 from sensorgate.model.jobs import JobResult
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Verdict
@@ -21,7 +21,7 @@ _LARGEST_POSITION = 2**31
 
 
 def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
-    scrub = _scrubber(context)
+    scrub = scrubber(context)
     last = context.exits[-1] if context.exits else None
     findings = verdict.findings
     if verdict.result is Result.FAIL and not findings:
@@ -57,12 +57,6 @@ def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
     )
 
 
-def _secrets(context: RunningJob) -> list[str]:
-    """Those of the whole stage, since one sensor may come upon what another wrote."""
-    sensors = (context.plan.sensor, *context.round.request.stage.sensors)
-    return context.round.once(("secrets", sensors[0].id), lambda: environment.secrets(sensors, context.round.environ))
-
-
 def _withheld(context: RunningJob, verdict: Verdict, last: process.Exited | None) -> tuple[str, ...]:
     """A built-in that only reads code may quote a variable's name from it, but never misses the variable."""
     use = context.sensor.use
@@ -75,23 +69,7 @@ def _withheld(context: RunningJob, verdict: Verdict, last: process.Exited | None
     return (notice,) if notice else ()
 
 
-def _scrubber(context: RunningJob) -> Callable[[str], str]:
-    secrets = _secrets(context)
-    # Paths that differ from run to run would make one failure look like many.
-    places = {f"{context.folder}/": ""} if context.has_folder else {}
-    # A copy of the base reaches installed packages in the workspace itself.
-    roots = (context.tree.root, context.round.scratch.folder / "trees/trusted", context.round.tree.root)
-    places |= {f"{root}/": "" for root in roots}
-
-    def scrub(words: str) -> str:
-        for place, shown in places.items():
-            words = words.replace(place, shown)
-        return text.mask(words, secrets)
-
-    return scrub
-
-
-def _placed(context: RunningJob, finding: Finding, scrub: Callable[[str], str]) -> Finding:
+def _placed(context: RunningJob, finding: Finding, scrub: Scrub) -> Finding:
     remark = finding.review and replace(
         finding.review,
         body=scrub(finding.review.body),
@@ -108,7 +86,7 @@ def _placed(context: RunningJob, finding: Finding, scrub: Callable[[str], str]) 
     )
 
 
-def _file(context: RunningJob, printed: str | None, scrub: Callable[[str], str]) -> str | None:
+def _file(context: RunningJob, printed: str | None, scrub: Scrub) -> str | None:
     if printed:
         path = context.locate(printed)
         return text.clean(path) if path in context.tree.state.files else scrub(path)
@@ -120,14 +98,14 @@ def _position(number: int | None) -> int | None:
     return number if number is not None and 0 < number < _LARGEST_POSITION else None
 
 
-def _output(last: process.Exited | None, scrub: Callable[[str], str]) -> str:
+def _output(last: process.Exited | None, scrub: Scrub) -> str:
     if last is None:
         return "failed with no output"
     tails = [tail for stream in (last.stdout, last.stderr) if (tail := scrub(stream.tail).strip())]
     return "\n".join(tail[-_TAIL_CHARS // len(tails) :] for tail in tails) or f"exit {last.code} with no output"
 
 
-def _cause(context: RunningJob, verdict: Verdict, last: process.Exited | None, scrub: Callable[[str], str]) -> str:
+def _cause(context: RunningJob, verdict: Verdict, last: process.Exited | None, scrub: Scrub) -> str:
     """What the tool last said, then what the engine knows. The end is what a row keeps."""
     known = scrub(verdict.cause).strip()
     if last is None:
@@ -148,7 +126,7 @@ def _proof(context: RunningJob) -> tuple[tuple[Proof, ...], tuple[str, ...]]:
         return (), ()
     from sensorgate.execution.proof import collect
 
-    return collect(context.folder / "proof", context.round.scratch, _secrets(context))
+    return collect(context.folder / "proof", context.round.scratch, stage_secrets(context))
 
 
 def _source(context: RunningJob, file: str) -> bytes:

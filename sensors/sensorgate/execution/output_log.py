@@ -9,10 +9,9 @@ from sensorgate.basics.text import head
 from sensorgate.execution.process import Exited
 from sensorgate.execution.stream import Stream
 from sensorgate.model.jobs import Event, Listener
+from sensorgate.model.process_output import PROCESS_OUTPUT, SENSOR_CHARS
 from sensorgate.system import clock
 
-PROCESS_OUTPUT = "process-output"
-SENSOR_CHARS = 1_000_000
 _COMMAND_CHARS = 500
 
 

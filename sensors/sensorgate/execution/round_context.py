@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event, Lock
 from typing import Any, TypeVar
 
+from sensorgate.execution.output_log import OutputLog
 from sensorgate.execution.scratch import Scratch
 from sensorgate.model.tree_state import Request
 from sensorgate.workspace.tree import Tree
@@ -32,6 +33,7 @@ class RoundContext:
         """A folder that outlives the round, for tools' own incremental caches. None to keep nothing."""
         self.stop = Event()
         """Once set, every running process is ended and no other starts."""
+        self.output_log = OutputLog(lambda _: None)
         self._made: dict[object, Any] = {}
         self._locks: dict[object, Lock] = {}
 

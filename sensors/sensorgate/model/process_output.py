@@ -1,0 +1,7 @@
+"""The log's event for what a process printed, and the limits on it."""
+
+PROCESS_OUTPUT = "process-output"
+PROCESS_CHARS = 70_000
+"""The ends of both streams, and the command."""
+SENSOR_CHARS = 1_000_000
+"""No process is logged once a sensor has used this much of a round's log."""
