@@ -21,10 +21,14 @@ Signer = Callable[[str, str, str], str]
 _POLICY = "sandbox allow-same-origin; default-src 'none'; img-src 'self'; media-src 'self'; style-src 'unsafe-inline'"
 
 
-def respond(store: Store, row: SensorRun, sha256: str, sign: Signer | None, range_: str) -> Response[bytes]:
-    file = next((file for file in row.evidence.proof if file.sha256 == sha256), None)
+def respond(
+    store: Store, row: SensorRun, sha256: str, sign: Signer | None, range_: str, name: str | None = None
+) -> Response[bytes]:
+    """`name` chooses among files with the same bytes. Without it, the first is meant."""
+    file = next((file for file in row.evidence.proof if file.sha256 == sha256 and name in (None, file.name)), None)
     if file is None:
-        raise NotFoundError(f"sensor run {row.sensor_run_id} has no proof file with SHA-256 {sha256}")
+        named = f" named {name!r}" if name else ""
+        raise NotFoundError(f"sensor run {row.sensor_run_id} has no proof file{named} with SHA-256 {sha256}")
     key, kind = keys.proof(RoundKey.of(row), sha256), media_type(file.name)
     how = "attachment" if kind in (DOWNLOAD, SVG) else "inline"
     disposition = f"{how}; filename*=UTF-8''{quote(PurePosixPath(file.name).name, safe='')}"
