@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from sensorgate.model.verdict import Verdict
+from sensorgate.model.verdict import TestId, Unreadable, Verdict
 from sensorgate.policy.preset import Preset, Reads
 
 if TYPE_CHECKING:
@@ -19,6 +19,17 @@ class Kind(Enum):
     FORMATTER = "formatter"
     TEST_RUNNER = "test runner"
     OTHER = "other"
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    """All that a test runner would run, in the smallest pieces that `job.tests` can ask for."""
+
+    tests: dict[TestId, int | None]
+    """In an order that every process agrees on. Each has its number of cases, if that is known."""
+    entry_of: Callable[[TestId], TestId] = lambda case: TestId(case.file)
+    """The piece that a case belongs to."""
+    skipped: dict[str, str] = {}
+    """What a run of the whole suite would give as `Verdict.skipped`."""
 
 
 class TestRunner(Struct, frozen=True, kw_only=True):
@@ -39,6 +50,8 @@ class TestRunner(Struct, frozen=True, kw_only=True):
     """From two versions of a mixed file, one with the code of the first and the tests of the second."""
     missing_name: str = "(?!)"
     """A pattern for the failures which say that a module, function or other name does not exist."""
+    list_tests: Callable[["JobContext"], Listing | Unreadable] | None = None
+    """For `shards`: the job's tests, or why they must run in one piece. The context is used for nothing else."""
 
 
 class Builtin(Preset, frozen=True, kw_only=True):

@@ -16,13 +16,21 @@ from sensorgate.workspace import changed_lines
 
 def measured(running: RunningJob, minimum: float) -> Verdict:
     """The job's verdict, which fails if the tests ran too few of the lines that the change wrote."""
+    verdict, profiles = profiled(running) if is_needed(running) else (verdict_of(running), [])
+    return judged(running, verdict, profiles, minimum)
+
+
+def is_needed(running: RunningJob) -> bool:
+    return running.sensor.min_changed_coverage is not None and bool(_changed_code(running).changed)
+
+
+def judged(running: RunningJob, verdict: Verdict, profiles: list[bytes] | Unreadable, minimum: float) -> Verdict:
     code = _changed_code(running)
     if not code.changed:
-        return replace(verdict_of(running), coverage=Coverage(changed_lines=0, covered_lines=0))
-    verdict, profiles = _run(running)
+        return replace(verdict, coverage=Coverage(changed_lines=0, covered_lines=0))
     if not verdict.conclusive:
         return verdict
-    outcome = profiles if isinstance(profiles, Unreadable) else _judged(profiles, code, minimum)
+    outcome = profiles if isinstance(profiles, Unreadable) else _outcome(profiles, code, minimum)
     if isinstance(outcome, Unreadable):
         cause = f"min_changed_coverage has no profile to go by: {outcome.cause}"
         if verdict.result is Result.FAIL:
@@ -61,7 +69,8 @@ def _changed_code(running: RunningJob) -> ChangedCode:
     )
 
 
-def _run(running: RunningJob) -> tuple[Verdict, list[bytes] | Unreadable]:
+def profiled(running: RunningJob) -> tuple[Verdict, list[bytes] | Unreadable]:
+    """Run the job, for its verdict and the profiles that it wrote."""
     if running.sensor.coverage:
         with written_files.watching(running, running.sensor.coverage) as files:
             verdict, written = verdict_of(running), files.read()
@@ -73,7 +82,7 @@ def _run(running: RunningJob) -> tuple[Verdict, list[bytes] | Unreadable]:
     return verdict, OVERSIZED if file.stat().st_size > REPORT_LIMIT else [file.read_bytes()]
 
 
-def _judged(contents: list[bytes], code: ChangedCode, minimum: float) -> CoverageOutcome | Unreadable:
+def _outcome(contents: list[bytes], code: ChangedCode, minimum: float) -> CoverageOutcome | Unreadable:
     profiles = []
     for profile in map(read_profile, contents):
         if isinstance(profile, Unreadable):

@@ -16,7 +16,7 @@ from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.scratch import Scratch
 from sensorgate.model.jobs import Event, ShardResult
 from sensorgate.model.verdict import Reason, undecided
-from sensorgate.runner import transfer
+from sensorgate.runner import gaps, parts, transfer
 from sensorgate.runner.protocol import OUTCOME_BYTES, Answer, Ticket
 from sensorgate.steps.run import default_workers, run
 from sensorgate.system.state import make_folder
@@ -33,16 +33,29 @@ def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callab
     checkout, scratch = _check_out(ticket, folder), Scratch(folder / "scratch")
     environ = _environ(folder, tools) | ticket.secrets
     round_context = RoundContext(ticket.request, ticket.round_number, checkout.tree, scratch, environ)
-    events: list[Event] = []
     workers = min(ticket.workers or default_workers(), _MOST_WORKERS)
-    (outcome,) = run(round_context, [ticket.plan], workers, events.append, time_is_up)
-
-    after = checkout.changes_since()
     secrets = environment.secrets(ticket.request.stage.sensors, environ)
+    if ticket.part is not None:
+        part = parts.run_one(round_context, ticket.plan, ticket.part, workers, time_is_up)
+        after = checkout.changes_since()
+        part = replace(part, modified=tuple(mask(p, secrets) for p in after.modified), rewritten=bool(after.rewritten))
+        (folder / "answer").write_bytes(pack(part))
+        transfer.upload(ticket.answer_url, folder / "answer")
+        return ShardResult()
+
+    events: list[Event] = []
+    gathered = parts.gather(ticket, folder / "part")
+    round_context.parts = {(ticket.plan.sensor.id, index): own for index, own in gathered.items()}
+    plan, lost = parts.without_lost_jobs(ticket.plan, gathered)
+    (outcome,) = run(round_context, [plan], workers, events.append, time_is_up)
+
+    after, earlier = checkout.changes_since(), [part for own in gathered.values() for part in own]
     outcome = replace(
-        outcome,
-        modified=tuple(mask(path, secrets) for path in after.modified),
-        rewritten=bool(after.rewritten),
+        gaps.excused(outcome, environ),
+        lost=outcome.lost or lost,
+        duration_ms=outcome.duration_ms + max((part.result.duration_ms for part in earlier), default=0),
+        modified=(*(mask(path, secrets) for path in after.modified), *(p for part in earlier for p in part.modified)),
+        rewritten=bool(after.rewritten) or any(part.rewritten for part in earlier),
         notices=(*outcome.notices, *(mask(notice, secrets) for notice in after.notices)),
     )
     answer = Answer(outcome=outcome, events=tuple(events))

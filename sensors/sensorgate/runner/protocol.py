@@ -32,6 +32,15 @@ class Assignment(Value, frozen=True, kw_only=True):
         return _ANSWERS_BYTES // max(self.shards, 1)
 
 
+class PartSource(Value, frozen=True, kw_only=True):
+    """Where a job's runner finds one part of its suite."""
+
+    job: int
+    url: str
+    error: str | None
+    """The name by which the state machine caught the failure of the part's runner."""
+
+
 class Ticket(Value, frozen=True, kw_only=True):
     """All that a runner gets, from Grant. The runner destroys it before any sensor starts."""
 
@@ -46,6 +55,9 @@ class Ticket(Value, frozen=True, kw_only=True):
     answer_url: str
     largest_answer: int
     destroy_url: str
+    part: int | None = None
+    """If set, only this part of the plan's one job is to run, and the answer is a `Part`."""
+    part_sources: tuple[PartSource, ...] = ()
 
 
 class Answer(Value, frozen=True, kw_only=True):
@@ -68,6 +80,10 @@ def assignment_key(round_id: str, sha256: str) -> str:
 
 def answer_key(assignment: str, shard: int) -> str:
     return f"{assignment}.{shard}.answer"
+
+
+def part_key(assignment: str, item: int) -> str:
+    return f"{assignment}.{item}.part"
 
 
 def tickets_prefix(round_id: str) -> str:

@@ -2,16 +2,59 @@
 
 from collections.abc import Sequence
 
-from sensorgate.model.jobs import SensorPlan
+from msgspec.structs import replace
+
+from sensorgate.basics.serialization import Value
+from sensorgate.model.jobs import Job, SensorPlan
 
 AT_ONCE = 40
 MOST_SHARDS = 400
-"""With every retry used, this many shards and the most sensors stay inside an execution's 25,000 events."""
+"""With every retry used, this many shards and parts and the most sensors stay inside an execution's 25,000 events."""
 
 # Four jobs on two cores fit Lambda's 15 minutes even if each runs to the default timeout.
 _JOBS_PER_SHARD = 4
 # A process for one file is quick, and every shard pays for a copy of the tree.
 _FILES_PER_SHARD = 250
+
+
+class Layout(Value, frozen=True):
+    """The runners of one sensor. Those of its parts end before those of its shards start."""
+
+    plan: SensorPlan
+    parts: int
+    shards: int
+    width: int
+
+    def map_item(self, assignment: str) -> dict[str, object]:
+        parts, shards = list(range(self.parts)), list(range(self.shards))
+        return {"assignment": assignment, "parts": parts, "shards": shards, "width": self.width}
+
+
+def lay_out(plans: Sequence[SensorPlan]) -> list[Layout]:
+    """Every sensor's shards come first. The parts of split suites get what is left of the round's runners."""
+    counts = shard_counts(plans)
+    splits = {(plan.sensor.id, job.index): job.split for plan in plans for job in plan.to_run if job.split}
+    # A suite of one part runs in its job's own shard, so what is shared out is each part after the first.
+    further = [split.count - 1 for split in splits.values()]
+    spare = MOST_SHARDS - sum(counts) - sum(map(bool, further))
+    if sum(further) > spare:
+        further = [want * max(spare, 0) // sum(further) if want else 0 for want in further]
+    fitted = {key: replace(split, count=1 + more) for (key, split), more in zip(splits.items(), further, strict=True)}
+    plans = [
+        replace(plan, jobs=tuple(replace(job, split=fitted.get((plan.sensor.id, job.index))) for job in plan.jobs))
+        if plan.sensor.shards != 1
+        else plan
+        for plan in plans
+    ]
+    parts = [len(parts_of(plan)) for plan in plans]
+    busiest = [min(max(pair), AT_ONCE) for pair in zip(counts, parts, strict=True)]
+    return list(map(Layout, plans, parts, counts, widths(busiest)))
+
+
+def parts_of(plan: SensorPlan) -> list[tuple[Job, int]]:
+    """The job and the part's number, for each part that has a runner of its own."""
+    counts = ((job, job.split.count) for job in plan.to_run if job.split and job.split.count > 1)
+    return [(job, number) for job, count in counts for number in range(count)]
 
 
 def shard_counts(plans: Sequence[SensorPlan]) -> list[int]:

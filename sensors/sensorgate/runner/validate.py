@@ -35,17 +35,22 @@ class Received(Value, frozen=True):
     proof: dict[str, Span] = {}
 
 
-def lost(cause: str, reason: Reason = Reason.KILLED) -> Received:
-    return Received(Answer(outcome=ShardResult(lost=undecided(reason, head(plain(cause), 400)))))
+def lost(cause: str) -> Received:
+    return Received(Answer(outcome=ShardResult(lost=undecided(Reason.KILLED, head(plain(cause), 400)))))
 
 
 def unanswered(error: str | None) -> Received:
-    """`error` is the name by which the state machine caught the runner's failure."""
+    return Received(Answer(outcome=ShardResult(lost=ending_verdict(error))))
+
+
+def ending_verdict(error: str | None) -> Verdict:
+    """For a runner that sent no answer. `error` is the name by which the state machine caught its failure."""
     if error in ("Sandbox.Timedout", "States.Timeout"):
-        return lost("the runner ran out of time", Reason.TIMEOUT)
+        return undecided(Reason.TIMEOUT, "the runner ran out of time")
     if error == "Runtime.OutOfMemory":
-        return lost("the runner ran out of memory")
-    return lost(f"the runner failed with {error}; its log has the cause" if error else "the runner sent no answer")
+        return undecided(Reason.KILLED, "the runner ran out of memory")
+    cause = f"the runner failed with {error}; its log has the cause" if error else "the runner sent no answer"
+    return undecided(Reason.KILLED, head(plain(clean(cause)), 400))
 
 
 def read(file: Path, shard: SensorPlan) -> Received:

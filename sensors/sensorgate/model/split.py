@@ -1,0 +1,97 @@
+"""`shards`: into how many parts a suite is split, and which of its tests each part runs."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from sensorgate.basics.serialization import Value
+from sensorgate.basics.text import clean
+from sensorgate.model.verdict import TestId
+
+Microseconds = Annotated[int, Meta(ge=0, lt=2**53)]
+
+_AUTO_PART_SECONDS = 20
+"""A shorter part would spend much of its time on starting."""
+_MOST_KEPT = 2_000
+
+
+class Durations(Value, frozen=True, kw_only=True):
+    """How long a suite's tests took. It decides only which part runs a test, never whether one does."""
+
+    schema_version: Literal[1] = 1
+    total: Microseconds = 0
+    slowest: dict[str, dict[str, Microseconds]] = {}
+    """By file and name."""
+    usual_in: dict[str, Microseconds] = {}
+    """By file: the mean of its other tests."""
+    usual: Microseconds = 1
+    """The mean of all, for a file that is not listed."""
+
+    def of(self, test: TestId) -> int:
+        return max(self.slowest.get(test.file, {}).get(test.name, self.usual_in.get(test.file, self.usual)), 1)
+
+    def updated(self, measured: Mapping[TestId, int]) -> "Durations":
+        """The durations after a run of the whole suite. Each is averaged with the last, to damp a stall."""
+        times = {
+            test: (time + self.slowest.get(test.file, {}).get(test.name, time)) // 2
+            for test, time in measured.items()
+            if clean(test.file) == test.file
+        }
+        ranked = sorted(times, key=times.__getitem__, reverse=True)
+        slowest: dict[str, dict[str, int]] = defaultdict(dict)
+        for test in ranked[:_MOST_KEPT]:
+            slowest[test.file][test.name] = times[test]
+        others = defaultdict(list)
+        for test in ranked[_MOST_KEPT:]:
+            others[test.file].append(times[test])
+        total = sum(times.values())
+        return Durations(
+            total=total,
+            slowest=dict(slowest),
+            usual_in={file: sum(own) // len(own) for file, own in list(others.items())[:_MOST_KEPT]},
+            usual=total // max(len(times), 1),
+        )
+
+
+class Split(Value, frozen=True, kw_only=True):
+    """How one job's suite is to be split."""
+
+    count: int
+    durations: Durations = Durations()
+    durations_key: str
+    """Where the store keeps them."""
+
+
+def auto_count(durations: Durations, test_files: int, at_once: int, timeout: float) -> int:
+    """As many parts as can run at once and are worth starting, and enough for each to take half its timeout."""
+    if not durations.total:
+        return max(min(test_files, at_once), 1)
+    seconds = durations.total / 1e6
+    return max(min(math.ceil(seconds / _AUTO_PART_SECONDS), at_once), math.ceil(2 * seconds / timeout))
+
+
+def partition(tests: Sequence[TestId], durations: Durations, count: int) -> list[list[TestId]]:
+    """Exactly `count` runs of neighbouring tests, the longest as short as it can be. The last ones may be empty.
+
+    Neighbours stay together because they share imports and fixtures, which each part pays for anew.
+    """
+    times = list(map(durations.of, tests))
+
+    def cut(longest: int) -> list[list[TestId]]:
+        parts: list[list[TestId]] = [[]]
+        spent = 0
+        for test, time in zip(tests, times, strict=True):
+            if spent + time > longest:
+                parts.append([])
+                spent = 0
+            parts[-1].append(test)
+            spent += time
+        return parts
+
+    limits = range(max(times, default=0), sum(times) + 1)
+    parts = cut(limits[bisect_left(limits, True, key=lambda longest: len(cut(longest)) <= count)])
+    return parts + [[] for _ in range(count - len(parts))]

@@ -1,0 +1,63 @@
+"""The parts of a split suite, read as one run."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sensorgate.basics.text import count
+from sensorgate.model.part import Part
+from sensorgate.model.verdict import Reason, Result, Tests, Verdict, rank
+
+
+def finished(verdict: Verdict) -> bool:
+    """Whether the runner says that it reached every test that it was given."""
+    return verdict.reason is Reason.NO_TESTS or bool(verdict.unresolved) or (verdict.conclusive and verdict.complete)
+
+
+def unsplittable(parts: Sequence[Part]) -> str:
+    """Why the parts cannot stand for the suite. Empty if they can.
+
+    A part that did not finish keeps the suite from passing. Otherwise each listed test must have run exactly once.
+    """
+    if why := next((part.unsplittable for part in parts if part.unsplittable), ""):
+        return why
+    if len({part.listing for part in parts if part.listing}) > 1:
+        return "its tests differ from one collection to the next"
+    if any(part.result.verdict.idle for part in parts):
+        return "a part found nothing to run"
+    if not all(finished(part.result.verdict) for part in parts):
+        return ""
+    runs = Counter(test for part in parts for test, _ in part.timed)
+    wrong = parts[0].listed - sum(times == 1 for times in runs.values())
+    return f"{count(abs(wrong), 'collected test')} did not run exactly once in its parts" if wrong else ""
+
+
+def merged(verdicts: Sequence[Verdict]) -> Verdict:
+    """The worst of them, with the findings and the counts of all."""
+    # A part may hold only skipped tests.
+    telling = [verdict for verdict in verdicts if verdict.reason is not Reason.NO_TESTS] or list(verdicts)
+    worst = max(telling, key=lambda verdict: (rank(verdict.result), not finished(verdict)))
+    undecided = [verdict for verdict in telling if not verdict.conclusive]
+    all_finished = all(map(finished, verdicts))
+    counts = [verdict.tests for verdict in verdicts if verdict.tests]
+    tests = Tests(sum(c.executed for c in counts), sum(c.failed for c in counts), sum(c.skipped for c in counts))
+    planted = [verdict.planted_failure_seen for verdict in verdicts if verdict.planted_failure_seen is not None]
+    notices = [notice for verdict in verdicts for notice in verdict.notices]
+    notices += (f"a part gave no verdict ({one.reason}): {one.cause}" for one in undecided if worst.conclusive)
+    lacking = any(verdict.lacks_dependency or verdict.reason is Reason.MISSING_DEPENDENCY for verdict in verdicts)
+    return replace(
+        worst,
+        findings=tuple(dict.fromkeys(finding for verdict in verdicts for finding in verdict.findings)),
+        complete=all(verdict.complete for verdict in verdicts) and not (undecided and worst.conclusive),
+        lacks_dependency=lacking and worst.result is Result.FAIL,
+        # `new_only` excuses these only because all else was checked.
+        unresolved=tuple(name for verdict in verdicts for name in verdict.unresolved) if all_finished else (),
+        undeclared=tuple(dict.fromkeys(name for verdict in verdicts for name in verdict.undeclared)),
+        skipped={path: why for verdict in verdicts for path, why in verdict.skipped.items()},
+        tests=tests if counts else None,
+        planted_failure_seen=all(planted) if planted else None,
+        flaky=tuple(test for verdict in verdicts for test in verdict.flaky),
+        read_further=any(verdict.read_further for verdict in verdicts),
+        notices=tuple(dict.fromkeys(notices)),
+    )
