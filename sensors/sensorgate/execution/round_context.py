@@ -1,4 +1,4 @@
-"""What all the calls of one round share."""
+"""What all the jobs of one round share."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from sensorgate.execution.output_log import OutputLog
 from sensorgate.execution.scratch import Scratch
+from sensorgate.model.part import Part
 from sensorgate.model.tree_state import Request
 from sensorgate.workspace.tree import Tree
 
@@ -31,6 +32,10 @@ class RoundContext:
         self.environ = environ
         self.tool_caches = tool_caches
         """A folder that outlives the round, for tools' own incremental caches. None to keep nothing."""
+        self.workers = 1
+        """How many jobs run side by side, and so how many parts of split suites may."""
+        self.parts: dict[tuple[str, int], list[Part]] = {}
+        """By sensor and job index: the parts of a split suite that other runners have already run."""
         self.stop = Event()
         """Once set, every running process is ended and no other starts."""
         self.output_log = OutputLog(lambda _: None)
@@ -38,7 +43,7 @@ class RoundContext:
         self._locks: dict[object, Lock] = {}
 
     def once(self, key: object, make: Callable[[], T]) -> T:
-        """Make something the first time that any call of the round asks for it."""
+        """Make something the first time that any job of the round asks for it."""
         with self._locks.setdefault(key, Lock()):
             if key not in self._made:
                 self._made[key] = make()

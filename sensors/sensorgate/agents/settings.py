@@ -1,0 +1,95 @@
+"""Where each agent keeps its hooks, and the entries that sensorgate needs there."""
+
+from typing import Any
+
+from sensorgate.agents.events import Agent
+from sensorgate.basics.serialization import Value
+
+_PROMPT_SECONDS, _STOP_SECONDS = 120, 1_800
+
+Json = dict[str, Any]
+
+
+class Settings(Value, frozen=True, kw_only=True):
+    file: str
+    header: Json = {}
+    """Keys that the file must have beside `hooks`."""
+    entries: dict[str, Json]
+    """By event."""
+    listed: bool = False
+    """Whether `hooks` is one list, whose entries name their event as `trigger`."""
+    to_do: tuple[str, ...] = ()
+    """What only a person can do, or should know."""
+
+
+def settings_of(agent: Agent, flags: str) -> Settings:
+    """`flags` is added to the command, and is quoted for a shell."""
+    command = f"sensorgate hook --agent {agent}{flags}"
+    match agent:
+        case Agent.CLAUDE:
+            command = f'sensorgate hook "$CLAUDE_PROJECT_DIR"{flags}'
+            return Settings(
+                file=".claude/settings.json",
+                entries=_grouped(command, "UserPromptSubmit", "Stop"),
+                to_do=("Cursor and Copilot's CLI read this file too. Their own entries would run each round twice.",),
+            )
+        case Agent.CODEX:
+            return Settings(
+                file=".codex/hooks.json",
+                entries=_grouped(command, "UserPromptSubmit", "Stop"),
+                to_do=(
+                    "Trust the hooks with /hooks in Codex. Until then it skips them, and `codex exec` says nothing.",
+                ),
+            )
+        case Agent.GEMINI:
+            return Settings(
+                file=".gemini/settings.json",
+                entries=_grouped(command, "BeforeAgent", "AfterAgent", per_second=1_000),
+                to_do=("Trust this folder in Gemini CLI, which ignores the settings of any other.",),
+            )
+        case Agent.COPILOT:
+            return Settings(
+                file=".github/hooks/sensorgate.json",
+                header={"version": 1},
+                entries={
+                    "userPromptSubmitted": {"type": "command", "bash": command, "timeoutSec": _PROMPT_SECONDS},
+                    "agentStop": {"type": "command", "bash": command, "timeoutSec": _STOP_SECONDS},
+                },
+                to_do=("For the cloud agent, merge this file, and install sensorgate in copilot-setup-steps.yml.",),
+            )
+        case Agent.CURSOR:
+            return Settings(
+                file=".cursor/hooks.json",
+                header={"version": 1},
+                entries={
+                    "beforeSubmitPrompt": {"command": command, "timeout": _PROMPT_SECONDS},
+                    # The gate ends the loop itself, and says why.
+                    "stop": {"command": command, "timeout": _STOP_SECONDS, "loop_limit": None},
+                },
+                to_do=("Trust this workspace in Cursor, which runs a project's hooks in no other.",),
+            )
+        case Agent.KIRO:
+            action = {"type": "command", "command": command}
+            return Settings(
+                file=".kiro/hooks/sensorgate.json",
+                header={"version": "v1"},
+                entries={
+                    event: {"name": f"sensorgate-{name}", "trigger": event, "action": action, "timeout": seconds}
+                    for event, name, seconds in (
+                        ("UserPromptSubmit", "start", _PROMPT_SECONDS),
+                        ("Stop", "gate", _STOP_SECONDS),
+                    )
+                },
+                listed=True,
+                to_do=(
+                    f"This is for Kiro CLI 3. For version 2, add `{command}` to the userPromptSubmit and stop hooks "
+                    "of your agent's own file. Kiro's IDE runs the hook, but cannot be sent back.",
+                ),
+            )
+
+
+def _grouped(command: str, prompt: str, stop: str, per_second: int = 1) -> dict[str, Json]:
+    return {
+        event: {"hooks": [{"type": "command", "command": command, "timeout": seconds * per_second}]}
+        for event, seconds in ((prompt, _PROMPT_SECONDS), (stop, _STOP_SECONDS))
+    }
