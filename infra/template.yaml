@@ -139,7 +139,7 @@ Resources:
               Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn
               Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "round#*", "start#*"]}
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "round#*", "start#*", "tree#*", "journal#*", "chunks#*"]}
             - Effect: Allow
               Action: s3:GetObject
               Resource: [!Sub "${Bucket.Arn}/snapshots/*", !Sub "${Bucket.Arn}/executions/*/ledgers/*"]
@@ -210,7 +210,7 @@ Resources:
               Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn
               Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "run#*"]}
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "run#*", "where#*"]}
             - Effect: Allow
               Action: dynamodb:BatchWriteItem
               Resource: !GetAtt Table.Arn
@@ -251,7 +251,7 @@ Resources:
               Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn
               Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "journal#*", "chunks#*"]}
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "journal#*", "chunks#*", "standing#*"]}
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
               Resource: !Sub "${Bucket.Arn}/executions/*"
@@ -341,7 +341,7 @@ Resources:
               Action: dynamodb:PutItem
               Resource: !GetAtt Table.Arn
               Condition:
-                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["journal#*"]}
+                ForAllValues:StringLike: {dynamodb:LeadingKeys: ["journal#*", "standing#*"]}
             - Effect: Allow
               Action: s3:GetObject
               Resource: !Sub "${Bucket.Arn}/executions/*"
@@ -358,6 +358,9 @@ Resources:
         Authorize:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/executions/{id}/stages/{stage}/authorizations"}
+        InRepository:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/repositories/{proxy+}"}
 
   # The runner. It runs the stage's own code, which can read its credentials, so its role holds only its own logs.
 
@@ -513,6 +516,7 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/executions/*/findings/*/decisions
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/executions/*/stages/*/authorizations
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/v1/repositories/*
 
   # Logs and alarms.
 

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from sensorgate.api import app, dashboard
 from sensorgate.api.server import Server
 from sensorgate.model.ledger import FindingEvent, FindingEventKind
-from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import Finding
 from sensorgate.store import keys
@@ -52,12 +51,12 @@ def api(store, listen):
 def stored(store):
     """Stores a pending round of execution `e` with one row that lists these proof files, and gives the row."""
 
-    def put(files):
-        round_ = store.open_round(samples.draft(sensors=("lint",)))
+    def put(files, repository=None):
+        round_ = store.open_round(samples.draft(sensors=("lint",), repository=repository))
         row = samples.row(round_)
         listed = tuple(Proof(name, sha256(content).hexdigest(), len(content)) for name, content in files.items())
         for file in listed:
-            store.put_blob(keys.proof(ExecutionKey(None, "e"), file.sha256), files[file.name])
+            store.put_blob(keys.proof(round_.key, file.sha256), files[file.name])
         row = replace(row, evidence=replace(row.evidence, proof=listed))
         store.put_rows([row])
         return row

@@ -16,9 +16,11 @@ def names(ws, stored):
     ws.table("stages.default", sensors=["s", "missing"], max_rounds=2)
     ws.branch_off()
     ws.write({"a.py": "BAD"})
-    (finding,) = ws.round().detail["findings"]
-    row = stored({"a.png": b"a"})
+    answer = ws.round(env={"SENSORGATE_REPOSITORY": "shop"})
+    (finding,) = answer.detail["findings"]
+    row = stored({"a.png": b"a"}, repository="shop")
     return {
+        "repository": "shop",
         "executionId": "e",
         "stage": "default",
         "sensorId": "s",

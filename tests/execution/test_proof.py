@@ -9,7 +9,7 @@ import pytest
 
 from sensorgate.execution import proof
 from sensorgate.execution.scratch import Scratch
-from sensorgate.model.round_key import ExecutionKey
+from sensorgate.steps import query
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
 
@@ -23,7 +23,7 @@ def stored(ws, script, **keys_):
     files = {}
     with closing(LocalStore(ws.home)) as store:
         for file in answer.row()["evidence"]["proof"]:
-            files[file["name"]] = content = store.blob(keys.proof(ExecutionKey(None, "e"), file["sha256"]))
+            files[file["name"]] = content = store.blob(keys.proof(query.find(store, "e"), file["sha256"]))
             assert (file["sha256"], file["bytes"]) == (hashlib.sha256(content).hexdigest(), len(content))
     return files, answer.notices
 

@@ -18,7 +18,6 @@ from urllib3 import HTTPConnectionPool, HTTPResponse, PoolManager
 
 from infra.emulator.functions import ServiceError
 from sensorgate.model.gate import ENGINE_FAILED
-from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.model.sensor_run import RunFilter
 from sensorgate.runner import sharding, transfer
 from sensorgate.steps import query
@@ -209,10 +208,12 @@ def test_no_schedule_loses_or_invents_a_verdict(stack, inputs, seed, monkeypatch
     stack.functions.wait()
     schedule.faults.clear()
 
-    rounds = stack.store.rounds(ExecutionKey(None, execution_id))
+    rounds = stack.store.rounds(query.find(stack.store, execution_id))
     assert [round_.number for round_ in rounds] == list(range(1, len(rounds) + 1))
     assert len(rounds) == 1 + (schedule.company == "another submit") or schedule.outage == "abandon"
-    listed = stack.store.rows(RunFilter(execution_id=execution_id, stage="default"), 100, None).items
+    listed = stack.store.rows(
+        RunFilter(execution=query.find(stack.store, execution_id), stage="default"), 100, None
+    ).items
     truth = "advance" if schedule.tree == "good" else "fix"
     for round_ in rounds:
         gate = round_.as_of("9999").gate
@@ -224,13 +225,16 @@ def test_no_schedule_loses_or_invents_a_verdict(stack, inputs, seed, monkeypatch
         for row in rows:
             query.full_detail(stack.store, row)
             assert all(
-                stack.store.blob(keys.proof(ExecutionKey(None, execution_id), file.sha256))
+                stack.store.blob(keys.proof(query.find(stack.store, execution_id), file.sha256))
                 for file in row.evidence.proof
             )
         record_property("gate", gate.reason)
 
     decided = [round_.number for round_ in rounds if round_.gate not in (None, ENGINE_FAILED)]
-    assert sorted(entry.round for entry in stack.store.journal(RoundKey(None, execution_id, "default"))) == decided
+    assert (
+        sorted(entry.round for entry in stack.store.journal(query.find(stack.store, execution_id).at("default")))
+        == decided
+    )
     for output in (json.loads(ending["output"]) for ending in endings if ending["status"] == "SUCCEEDED"):
         assert output["gate"]["reason"] == rounds[output["round"] - 1].gate.reason
     record_property("struck", len(schedule.struck))

@@ -19,7 +19,7 @@ from cfnlint.decode import cfn_yaml
 from infra.calls import acting_as, recording
 from infra.emulator.functions import NAMES
 from sensorgate.api.routes import ROUTES
-from sensorgate.model.round_key import ExecutionKey
+from sensorgate.steps import query
 from sensorgate.store.aws import journal
 from support.emulated import eventually, started, submit
 from support.kit import FIND_BAD, PROJECT, Workspace
@@ -153,7 +153,7 @@ def use_everything(stack, ws):
             suppress(KeyboardInterrupt),
         ):
             submit(ws, "--execution", "e4")
-        eventually(lambda: [round_ for round_ in stack.store.rounds(ExecutionKey(None, "e4")) if round_.gate])
+        eventually(lambda: [round_ for round_ in stack.store.rounds(query.find(stack.store, "e4")) if round_.gate])
 
     with acting_as("ReadPolicy"):
         for command in (

@@ -10,7 +10,7 @@ from moto.stepfunctions.parser.asl.component.state.exec.state_task.service.state
 
 from infra.emulator.functions import ARN_PREFIX
 from infra.emulator.stack import ROLE_ARN
-from sensorgate.model.round_key import ExecutionKey
+from sensorgate.steps import query
 from support.emulated import eventually, submit, uploaded
 from support.kit import FIND_BAD, PROJECT
 
@@ -62,7 +62,7 @@ class Pipeline:
         return [(stage["stage"], stage["round"]) for stage in json.loads(execution["output"])]
 
     def reasons(self):
-        return [round_.gate.reason for round_ in self.stack.store.rounds(ExecutionKey(None, self.name))]
+        return [round_.gate.reason for round_ in self.stack.store.rounds(query.find(self.stack.store, self.name))]
 
 
 def to_api(_, parameters):

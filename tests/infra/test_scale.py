@@ -6,10 +6,10 @@ import threading
 
 from sensorgate.basics.serialization import pack, to_json
 from sensorgate.model.jobs import JobResult, ShardResult
-from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.verdict import Result, Verdict
 from sensorgate.runner import execute, transfer
 from sensorgate.runner.protocol import Answer
+from sensorgate.steps import query
 from support.emulated import uploaded
 
 FILES, SENSORS = (50_000, 200) if os.environ.get("FULL_SCALE") else (1_000, 42)
@@ -54,7 +54,7 @@ def test_a_wide_round_stays_inside_every_limit(ws, stack, record_property):
     arn = stack.start(given := uploaded(ws))
     output = json.loads(stack.ended(arn, seconds=3_000)["output"])
     history = stack.states.get_paginator("get_execution_history").paginate(executionArn=arn).build_full_result()
-    rows = stack.store.round_rows(stack.store.rounds(ExecutionKey(None, given["executionId"]))[0])
+    rows = stack.store.round_rows(stack.store.rounds(query.find(stack.store, given["executionId"]))[0])
     figures = {
         "shards": len(granted),
         "events": len(history["events"]),

@@ -12,8 +12,8 @@ import pytest
 from infra.emulator.functions import ServiceError
 from infra.emulator.variables import SECRETS_PREFIX
 from lambdas import disk
-from sensorgate.model.round_key import ExecutionKey
 from sensorgate.runner import protocol, sharding
+from sensorgate.steps import query
 from sensorgate.store import keys
 from support.emulated import submit, uploaded
 from support.kit import PROJECT
@@ -180,7 +180,7 @@ def test_proof_reaches_the_store_unless_it_is_too_large_to_send(ws, stack, monke
     change(ws)
     answer = submit(ws)
     (proof,) = answer.row()["evidence"]["proof"]
-    assert stack.store.blob(keys.proof(ExecutionKey(None, answer.json["executionId"]), proof["sha256"])) == bytes(
+    assert stack.store.blob(keys.proof(query.find(stack.store, answer.json["executionId"]), proof["sha256"])) == bytes(
         20_000
     )
 

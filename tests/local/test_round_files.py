@@ -13,7 +13,7 @@ from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.local import follow, log
 from sensorgate.model.jobs import Event
 from sensorgate.model.round_key import ExecutionKey
-from sensorgate.steps import round_log
+from sensorgate.steps import query, round_log
 from sensorgate.steps.round_log import RoundManifest
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
@@ -31,7 +31,7 @@ def logs(ws, *args):
 
 def blob_file(ws, key):
     with closing(LocalStore(ws.home)) as store:
-        return store.blob_path(key(store.rounds(ExecutionKey(None, "e"))[-1]))
+        return store.blob_path(key(store.rounds(query.find(store, "e"))[-1]))
 
 
 def manifest(ws):

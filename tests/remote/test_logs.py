@@ -2,7 +2,7 @@
 
 import json
 
-from sensorgate.model.round_key import ExecutionKey
+from sensorgate.steps import query
 from sensorgate.store import keys
 from support.emulated import submit
 
@@ -13,8 +13,8 @@ def test_logs_follow_a_submitted_round_to_its_end_and_its_proof_is_stored(ws, st
     ws.write({"a.py": ""})
     answer = submit(ws)
     execution, (file,) = answer.json["executionId"], answer.row()["evidence"]["proof"]
-    assert stack.store.blob(keys.proof(ExecutionKey(None, execution), file["sha256"])) == b"seen\n"
-    kept = json.loads(stack.store.blob(keys.manifest(stack.store.rounds(ExecutionKey(None, execution))[0])))
+    assert stack.store.blob(keys.proof(query.find(stack.store, execution), file["sha256"])) == b"seen\n"
+    kept = json.loads(stack.store.blob(keys.manifest(stack.store.rounds(query.find(stack.store, execution))[0])))
     assert (kept["gate"]["action"], kept["sensorRuns"][0]["proof"]) == ("advance", [file])
     printed = ws.cli("logs", "--execution", execution, "--follow", "--format", "json").stdout
     lines = [json.loads(line) for line in printed.splitlines()]

@@ -9,8 +9,8 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
-from sensorgate.model.round_key import ExecutionKey
 from sensorgate.remote.bucket import Bucket
+from sensorgate.steps import query
 from sensorgate.workspace.snapshot import format as snapshot
 from support.emulated import eventually, fresh_id, submit, uploaded
 from support.kit import FIND_BAD, finish, needs
@@ -118,7 +118,7 @@ def test_a_corrupt_snapshot_fails_the_round_and_the_next_submit_mends_it(changed
 
 def test_one_input_sent_twice_is_one_round(changed, stack):
     given = uploaded(changed, "--execution", fresh_id())
-    assert stack.store.rounds(ExecutionKey(None, given["executionId"])) == []
+    assert stack.store.rounds(query.find(stack.store, given["executionId"])) == []
     first, again = stack.output(given), stack.output(given)
     assert first == again
     assert (first["round"], first["gate"]["action"], len(changed.calls())) == (1, "advance", 1)
@@ -142,14 +142,14 @@ def test_input_that_is_not_a_submission_stores_nothing(changed, stack, edit):
     execution = stack.ended(stack.start(given | edit))
     stack.functions.wait()
     assert (execution["status"], execution["error"]) == ("FAILED", "UsageError")
-    assert stack.store.rounds(ExecutionKey(None, (given | edit)["executionId"])) == []
+    assert stack.store.rounds(query.find(stack.store, (given | edit)["executionId"])) == []
 
 
 def test_no_wait_returns_with_the_round_pending(changed, stack):
     release = threading.Event()
     stack.instead_of("run", lambda handler, *call: release.wait(120) and handler(*call))
     receipt = submit(changed, "--no-wait")
-    (pending,) = stack.store.rounds(ExecutionKey(None, receipt.json["executionId"]))
+    (pending,) = stack.store.rounds(query.find(stack.store, receipt.json["executionId"]))
     release.set()
     assert (receipt.code, receipt.json["round"], pending.gate) == (0, 1, None)
     assert json.loads(stack.ended(receipt.json["executionArn"])["output"])["gate"]["action"] == "advance"
@@ -166,7 +166,7 @@ def test_bad_usage_that_only_plan_can_see_is_exit_2(ws, stack, args, cause):
     assert (answer.code, answer.stdout) == (2, "")
     assert cause in answer.stderr
     assert "errorType" not in answer.stderr
-    assert stack.store.rounds(ExecutionKey(None, execution)) == []
+    assert stack.store.rounds(query.find(stack.store, execution)) == []
 
 
 @pytest.mark.parametrize(("name", "cause"), [("", "SENSORGATE_STACK"), ("absent", "no stack 'absent'")])
@@ -192,7 +192,7 @@ def test_a_failed_upload_is_stored_so_that_an_older_advance_does_not_stand(chang
     answer = submit(changed, "--execution", execution)
     assert answer.gate == (3, "retry", "engine-failed")
     assert "cannot upload the snapshot" in answer.notices
-    assert [round_.gate.reason for round_ in stack.store.rounds(ExecutionKey(None, execution))] == [
+    assert [round_.gate.reason for round_ in stack.store.rounds(query.find(stack.store, execution))] == [
         "clean",
         "engine-failed",
     ]
@@ -257,7 +257,7 @@ def test_an_execution_that_times_out_before_plan_still_leaves_a_failed_round(cha
     event = {"detail": {"executionArn": "arn", "status": "TIMED_OUT", "input": json.dumps(given), "error": None}}
     for _ in range(2):
         stack.functions.call("abandon", event)
-    (round_,) = stack.store.rounds(ExecutionKey(None, given["executionId"]))
+    (round_,) = stack.store.rounds(query.find(stack.store, given["executionId"]))
     assert (round_.gate.reason, round_.notices) == ("engine-failed", ("the execution ended as TIMED_OUT",))
 
 
@@ -270,7 +270,9 @@ def test_ctrl_c_stops_the_execution_and_closes_the_round(changed, stack):
     answer = finish(process)
     release.set()
     assert (answer.code, answer.stderr) == (130, "sensorgate: interrupted\n")
-    closed = eventually(lambda: [round_ for round_ in stack.store.rounds(ExecutionKey(None, execution)) if round_.gate])
+    closed = eventually(
+        lambda: [round_ for round_ in stack.store.rounds(query.find(stack.store, execution)) if round_.gate]
+    )
     assert "ABORTED" in closed[0].notices[-1]
 
 

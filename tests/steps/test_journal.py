@@ -6,15 +6,13 @@ import pytest
 
 from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.model.ledger import JournalEntry, StageLedger
-from sensorgate.model.round_key import RoundKey
-from sensorgate.steps import decide
+from sensorgate.steps import decide, query
 from sensorgate.steps.journal import read_ledger
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
 from support.kit import PROJECT
 from support.reviewing import events, ledger
 
-KEY = RoundKey(None, "e", "default")
 FOUND = '{"pass": false, "findings": [{"file": "a.py", "message": "one"}, {"file": "a.py", "message": "two"}]}'
 
 
@@ -33,7 +31,12 @@ def store(ws, monkeypatch):
 
 
 def test_an_unchanged_finding_is_described_once_and_keeps_its_whole_history(ws, store):
-    assert [(len(e.changes), len(e.repeated)) for e in store.journal(KEY)] == [(2, 0), (1, 0), (0, 2), (0, 2)]
+    assert [(len(e.changes), len(e.repeated)) for e in store.journal(query.find(store, "e").at("default"))] == [
+        (2, 0),
+        (1, 0),
+        (0, 2),
+        (0, 2),
+    ]
     assert [events(finding) for finding in ledger(ws)] == [["raised", "waived", "raised", "raised"], ["raised"] * 3]
 
 
@@ -47,7 +50,9 @@ def test_a_round_reads_only_what_follows_the_saved_ledger(ws, store):
 
 @pytest.mark.parametrize("length", [0, 1, 2, 3, 4, None])
 def test_the_ledger_can_be_read_as_it_was_at_any_entry(store, length):
-    assert read_ledger(store, KEY, length) == StageLedger().after(store.journal(KEY)[:length])
+    assert read_ledger(store, query.find(store, "e").at("default"), length) == StageLedger().after(
+        store.journal(query.find(store, "e").at("default"))[:length]
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,8 +65,10 @@ def test_the_ledger_can_be_read_as_it_was_at_any_entry(store, length):
     ],
 )
 def test_a_saved_ledger_that_is_damaged_or_of_another_journal_is_passed_over(store, saved):
-    store.put_blob(keys.ledger(KEY), saved)
-    assert read_ledger(store, KEY) == StageLedger().after(store.journal(KEY))
+    store.put_blob(keys.ledger(query.find(store, "e").at("default")), saved)
+    assert read_ledger(store, query.find(store, "e").at("default")) == StageLedger().after(
+        store.journal(query.find(store, "e").at("default"))
+    )
 
 
 def test_the_stored_samples_still_read():

@@ -64,12 +64,13 @@ def test_a_repository_that_claims_to_be_bare(ws):
 
 @pytest.mark.parametrize("stage", ["default", "later"])
 def test_an_execution_moves_to_another_clone_but_not_to_another_project(ws, stage):
-    ws.round()
+    name = ws.round().json["repository"]
     ws.git("clone", "--quiet", ".", "../clone")
     ws.write({"../clone/a.py": "BAD", "../clone/sensorgate.toml": LAX})
     assert ws.round("--stage", stage, at="../clone").verdict == ("FAIL", None)
 
     ws.branch_off({"../other/sensorgate.toml": LAX}, at="../other")
-    refused = ws.round("--stage", stage, at="../other")
+    assert ws.round(at="../other").json["round"] == 1
+    refused = ws.round("--stage", stage, at="../other", env={"SENSORGATE_REPOSITORY": name})
     assert (refused.code, refused.stdout) == (2, "")
     assert "began in another workspace" in refused.stderr

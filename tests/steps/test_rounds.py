@@ -9,7 +9,6 @@ import pytest
 import sensorgate
 from sensorgate.basics.serialization import to_json
 from sensorgate.model.jobs import ShardResult
-from sensorgate.model.round_key import ExecutionKey, RoundKey
 from sensorgate.steps import query
 from sensorgate.steps.decide import decide
 from sensorgate.steps.plan import plan
@@ -102,10 +101,10 @@ def test_a_job_with_no_answer_is_blocked(ws, store):
 
 def test_a_pending_round_fails_at_its_deadline_and_stays_failed(ws, store, monkeypatch):
     opened, _ = planned(ws, store, longest=60)
-    assert query.latest_report(store, "e", "default").gate is None
+    assert query.latest_report(store, query.find(store, "e").at("default")).gate is None
     later = clock.now(61)
     monkeypatch.setattr(clock, "now", lambda: later)
-    assert query.latest_report(store, "e", "default").gate.reason == "engine-failed"
+    assert query.latest_report(store, query.find(store, "e").at("default")).gate.reason == "engine-failed"
     record(store, opened.round, opened.sensors[0], [ShardResult()], bytes)
     assert decide(store, opened.round).gate.reason == "engine-failed"
 
@@ -117,9 +116,9 @@ def test_every_step_can_be_repeated(ws, store):
         record(store, opened.round, opened.sensors[0], [ShardResult()], bytes)
     assert decide(store, opened.round) == decide(store, opened.round)
     assert (
-        len(store.rounds(ExecutionKey(None, "e"))),
+        len(store.rounds(query.find(store, "e"))),
         len(store.round_rows(opened.round)),
-        len(store.journal(RoundKey(None, "e", "default"))),
+        len(store.journal(query.find(store, "e").at("default"))),
     ) == (
         1,
         1,

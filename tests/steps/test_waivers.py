@@ -7,7 +7,7 @@ from threading import Barrier
 import pytest
 
 from sensorgate.basics.errors import UsageError
-from sensorgate.steps import waivers
+from sensorgate.steps import query, waivers
 from sensorgate.store.local import LocalStore
 from support.reviewing import Reviewer, authorize, blocker, decide, events, grep, ids, ledger, linter, start
 
@@ -176,7 +176,7 @@ def test_decisions_made_at_once_are_all_kept(ws, name):
     def defer(number):
         with closing(LocalStore(ws.home)) as store:
             together.wait(60)
-            waivers.decide_finding(store, "e", name, "deferred", f"person {number}", "later")
+            waivers.decide_finding(store, query.find(store, "e"), name, "deferred", f"person {number}", "later")
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(defer, range(6)))
@@ -191,4 +191,4 @@ def test_a_decision_that_loses_a_race_with_the_fix_is_refused(ws, name):
             return super().append(entry)
 
     with closing(Overtaken(ws.home)) as store, pytest.raises(UsageError, match="is closed"):
-        waivers.decide_finding(store, "e", name, "waived", "maintainer", "accepted")
+        waivers.decide_finding(store, query.find(store, "e"), name, "waived", "maintainer", "accepted")

@@ -10,6 +10,7 @@ import boto3
 import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
+from msgspec.structs import replace
 
 from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
@@ -108,7 +109,7 @@ def test_what_the_steps_read_has_every_write_so_far(aws_store):
         assert aws_store.rounds(ExecutionKey(None, "e"))
         assert aws_store.journal(RoundKey(None, "e", "code"))
         assert aws_store.round_rows(opened) == [aws_store.row(row(opened).sensor_run_id)]
-        assert aws_store.rows(RunFilter(execution_id="e", sensor_id="lint"), 5, None).items
+        assert aws_store.rows(RunFilter(execution=ExecutionKey(None, "e"), sensor_id="lint"), 5, None).items
     assert set(reads) == {True}
 
 
@@ -249,7 +250,7 @@ def load_version_1(dynamodb, **changed):
 def test_items_written_by_version_1_still_open(aws_store, dynamodb):
     load_version_1(dynamodb)
     first, stored = closed(draft(number=1)), row(draft(number=1), result=Result.FAIL, message="unused import")
-    assert aws_store.open_round(draft()) == first
+    assert replace(aws_store.open_round(draft()), caveats=()) == first
     assert aws_store.round_rows(first) == aws_store.rows(RunFilter(sensor_id="lint"), 5, None).items == [stored]
     assert aws_store.journal(RoundKey(None, "e", "code")) == [
         entry(1, findings=1),
@@ -261,6 +262,6 @@ def test_items_written_by_version_1_still_open(aws_store, dynamodb):
 
 
 def test_items_of_a_later_layout_are_refused(aws_store, dynamodb):
-    load_version_1(dynamodb, layout={"N": "2"})
+    load_version_1(dynamodb, layout={"N": "3"})
     with pytest.raises(EngineError, match="written by a newer sensorgate"):
         aws_store.rounds(ExecutionKey(None, "e"))

@@ -118,14 +118,16 @@ def test_every_mix_of_filters_gives_full_pages_newest_first(store):
     for size in range(5):
         for names in itertools.combinations(choices, size):
             wanted = [r for r in reversed(stored) if all(getattr(r, name) == choices[name][0] for name in names)]
-            where = RunFilter(**{name: choices[name][0] for name in names})
+            given = {name: choices[name][0] for name in names}
+            execution = ExecutionKey(None, given.pop("execution_id")) if "execution_id" in given else None
+            where = RunFilter(execution=execution, **given)
             assert pages(partial(store.rows, where), 4) == [wanted[n : n + 4] for n in range(0, len(wanted), 4)]
 
 
 def test_a_page_of_large_rows_fits_a_lambda_response(store):
     stored = [row(draft(), f"s{n}", second=n, message="x" * 199_000) for n in range(32)]
     store.put_rows(stored)
-    found = pages(partial(store.rows, RunFilter(execution_id="e")), 1_000)
+    found = pages(partial(store.rows, RunFilter(execution=ExecutionKey(None, "e"))), 1_000)
     assert len(found[0]) * 200_000 < 5_000_000
     assert [r.sensor_id for page in found for r in page] == [r.sensor_id for r in reversed(stored)]
 
@@ -160,7 +162,8 @@ def test_a_name_that_nothing_can_have_finds_nothing(store, name):
         == []
     )
     assert store.row(name) is None
-    for field in ("execution_id", "stage", "sensor_id"):
+    assert pages(partial(store.rows, RunFilter(execution=ExecutionKey(None, name))), 5) == [[]]
+    for field in ("repository", "branch", "commit", "stage", "sensor_id"):
         assert pages(partial(store.rows, replace(RunFilter(), **{field: name})), 5) == [[]]
 
 

@@ -162,7 +162,7 @@ class Workspace:
     def latest(self, stage="default"):
         """The stage's latest round in execution `e`, as the store has it."""
         with contextlib.closing(LocalStore(self.home)) as store:
-            return json.loads(to_json(query.latest_report(store, "e", stage)))
+            return json.loads(to_json(query.latest_report(store, query.find(store, "e").at(stage))))
 
     def change(self, files, base=None):
         """Commit the policy and `base`, write `files`, and run the gate."""

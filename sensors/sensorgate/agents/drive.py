@@ -22,8 +22,8 @@ from sensorgate.model.tree_state import Request
 from sensorgate.model.verdict import Status
 from sensorgate.policy.types import Stage
 from sensorgate.steps.journal import read_ledger
-from sensorgate.steps.plan import check_order, key_of
-from sensorgate.steps.prepare import Options, Prepared, begin, prepare, stage_at_start
+from sensorgate.steps.plan import check_order
+from sensorgate.steps.prepare import Options, Prepared, begin, identified, prepare, stage_at_start
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock, state
 from sensorgate.workspace.git.pins import Pins
@@ -47,7 +47,7 @@ def drive(
     _admit(store, options, stage)
     notices = list(pin_at_start(store, options))
     for played in count(1):
-        prepared = prepare(options, state.home())
+        prepared = prepare(identified(options, state.home(), store), state.home())
         claims: Sequence[str] = ()
         if _needs_work(store, prepared):
             tell("running the producer")
@@ -72,14 +72,14 @@ def drive(
     return replace(last, notices=(*notices, *last.notices))
 
 
-def stage_key(options: Options) -> RoundKey:
-    return RoundKey(None, options.execution or "", options.stage)
+def stage_key(store: Store, options: Options) -> RoundKey:
+    return identified(options, state.home(), store).key
 
 
 def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
     """Pin the base unless the stage has begun. Gives the reason if there can be no pin."""
-    key = stage_key(options)
-    if Pins(state.home(), key.execution).of(key.stage) or store.rounds(key):
+    key = stage_key(store, options)
+    if Pins(state.home(), key.stored_id).of(key.stage) or store.rounds(key):
         return ()
     begun = begin(store, options, state.home())
     return () if begun.pinned else begun.notices
@@ -87,7 +87,7 @@ def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
 
 def known_claims(store: Store, options: Options, claims: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     """The claims that name a finding of the stage, and the rest. A model's slip must not cost it the round."""
-    known = read_ledger(store, stage_key(options)).findings if claims else {}
+    known = read_ledger(store, stage_key(store, options)).findings if claims else {}
     return tuple(claim for claim in claims if claim in known), [claim for claim in claims if claim not in known]
 
 
@@ -96,13 +96,13 @@ def _admit(store: Store, options: Options, stage: Stage) -> None:
     if stage.max_rounds != 0:
         producer.require(stage)
     request = Request(round_id="", execution_id=options.execution or "", named=True, stage=stage)
-    check_order(request, store.rounds(key_of(request).whole))
+    check_order(request, store.rounds(stage_key(store, options).whole))
 
 
 def _needs_work(store: Store, prepared: Prepared) -> bool:
     """Not if no round is left to check the work, nor if all that is owed is another look at this tree."""
     request, tree_digest = prepared.request, prepared.tree.state.tree_digest
-    known = read_ledger(store, key_of(request))
+    known = read_ledger(store, request.key)
     upcoming = Round(
         round_id=request.round_id,
         execution_id=request.execution_id,
@@ -112,15 +112,15 @@ def _needs_work(store: Store, prepared: Prepared) -> bool:
         rules=gate.Rules(max_rounds=request.stage.max_rounds),
         journal_length=known.length,
     )
-    where = stage_history(upcoming, store.rounds(key_of(request)), known.acts)
+    where = stage_history(upcoming, store.rounds(request.key), known.acts)
     owed = any(last.gate == gate.CONFIRMATION_OWED and last.tree_digest == tree_digest for last in where.past[-1:])
     return where.rounds_left != 0 and not owed
 
 
 def _produce(store: Store, prepared: Prepared, stage: Stage, seconds: float) -> Produced:
     request, tree = prepared.request, prepared.tree
-    rounds = store.rounds(key_of(request))
-    findings = ledger.fold(store.journal(key_of(request))).values()
+    rounds = store.rounds(request.key)
+    findings = ledger.fold(store.journal(request.key)).values()
     open_ = sorted((f for f in findings if f.status in (Status.OPEN, Status.CLAIMED)), key=lambda f: not f.gating)
     held = [row for last in rounds[-1:] for row in store.round_rows(last) if row.held]
     with TemporaryDirectory(dir=state.make_folder(state.home() / "producers"), ignore_cleanup_errors=True) as name:

@@ -77,7 +77,12 @@ def _in_session(store: Store, event: AgentEvent, options: Options) -> Options:
         raise UsageError("the event has no session_id to name the execution by; pass --execution ID")
     if len(session) > _SESSION_CHARS or not re.fullmatch(NAME_PATTERN, session):
         session = f"session-{digest(session)[:24]}"
-    later = takewhile(lambda name: Pins(state.home(), name).first(), (f"{session}.{task}" for task in count(2)))
+
+    def has_begun(execution: str) -> bool:
+        key = stage_key(store, replace(options, execution=execution))
+        return Pins(state.home(), key.stored_id).first() is not None
+
+    later = takewhile(has_begun, (f"{session}.{task}" for task in count(2)))
     tasks = [session, *later]
     current = replace(options, execution=tasks[-1])
     if event.hook_event_name in _PROMPT and _settled(store, current):
@@ -87,7 +92,7 @@ def _in_session(store: Store, event: AgentEvent, options: Options) -> Options:
 
 def _settled(store: Store, options: Options) -> bool:
     """A new base would forgive what has not advanced, and would trust a gate that the agent has edited."""
-    if not any(_action(last) is Action.ADVANCE for last in store.rounds(stage_key(options))[-1:]):
+    if not any(_action(last) is Action.ADVANCE for last in store.rounds(stage_key(store, options))[-1:]):
         return False
     prepared = prepare(options, state.home(), pin=False)
     named = (path for sensor in prepared.policy.sensors.values() for path in (sensor.script, sensor.manifest))

@@ -27,7 +27,7 @@ def create(store: Store, sign: Signer | None = None) -> APIGatewayHttpResolver:
         app.route(_PARAMETER.sub(r"<\1>", route.path), route.method)(_endpoint(app, route, store, sign))
     app.get("/openapi.json")(lambda: _json(openapi.document()))
     app.exception_handler([UsageError, EngineError, ServiceError])(lambda error: Problem.of(error).response())
-    app.not_found(lambda _: _no_route(app.current_event.http_method, app.current_event.path))
+    app.not_found(lambda _: no_route(app.current_event.http_method, app.current_event.path))
     return app
 
 
@@ -59,7 +59,7 @@ def _json(value: object) -> Response[str]:
     return Response(200, "application/json", to_json(value).decode())
 
 
-def _no_route(method: str, path: str) -> Response[str]:
+def no_route(method: str, path: str) -> Response[str]:
     asked = f"{method} {head(plain(path), 200)}"
     allowed = [route.method for route in ROUTES if re.fullmatch(_PARAMETER.sub("[^/]+", route.path), path)]
     if allowed and method not in allowed:

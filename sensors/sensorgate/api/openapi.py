@@ -8,6 +8,7 @@ from aws_lambda_powertools.event_handler import Response
 
 from sensorgate.api.problem import Problem
 from sensorgate.api.routes import ROUTES, Route
+from sensorgate.basics.names import REPOSITORY_CHARS, REPOSITORY_PATTERN, as_segment
 from sensorgate.basics.serialization import to_json
 
 Schema = dict[str, Any]
@@ -19,6 +20,7 @@ _PROBLEMS = {
     "400": "The request is invalid, or its answer would be too large.",
     "403": "The caller has no IAM identity, or may not use this route.",
     "404": "Something that the request names is not stored.",
+    "409": "The execution's id is in several repositories. Name one of the candidates.",
     "503": "The store could not be used. Try again.",
 }
 _FILE = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
@@ -27,6 +29,12 @@ _FILE_ANSWERS = {
     "206": {"description": "The part of the file that `Range` asked for.", "content": _FILE},
     "302": {"description": "On AWS: a short-lived link to the file, in `Location`."},
     "416": {"description": "`Range` lies outside the file."},
+}
+_REPOSITORY_IN_PATH = {
+    "type": "string",
+    "pattern": f"^{as_segment(REPOSITORY_PATTERN)}$",
+    "maxLength": REPOSITORY_CHARS,
+    "description": "The repository's name, with a comma for each slash.",
 }
 _SIGV4 = {
     "type": "apiKey",
@@ -70,7 +78,7 @@ def _operation(route: Route, content: dict[Any, Schema]) -> Schema:
     problems = {status: {"description": text, "content": content[Problem]} for status, text in _PROBLEMS.items()}
     body = {"requestBody": {"required": True, "content": content[types["body"]]}} if "body" in types else {}
     return {
-        "operationId": route.answer.__name__,
+        "operationId": route.answer.__name__ + ("_in_repository" if "{repository}" in route.path else ""),
         "summary": route.answer.__doc__,
         "parameters": list(_parameters(route)),
         **body,
@@ -87,5 +95,7 @@ def _parameters(route: Route) -> Iterator[Schema]:
         if "$ref" in schema:
             schema = {"type": "string", "enum": components[schema["$ref"]]["enum"]}
         in_path = f"{{{name}}}" in route.path
+        if in_path and name == "repository":
+            schema = _REPOSITORY_IN_PATH
         place = {"in": "path", "required": True} if in_path else {"in": "query", "allowEmptyValue": True}
         yield {"name": name, **place, "schema": schema}

@@ -8,9 +8,10 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from sensorgate.basics.errors import UsageError
-from sensorgate.basics.names import NAME_PATTERN, unknown
+from sensorgate.basics.names import NAME_PATTERN, REPOSITORY_CHARS, REPOSITORY_PATTERN, from_segment, unknown
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import clean, head
+from sensorgate.model.round_key import OriginFilter
 from sensorgate.model.verdict import Result, Status
 from sensorgate.steps.waivers import REASON_CHARS, REFERENCE_CHARS
 from sensorgate.store.protocol import DEFAULT_LIMIT, LARGEST_LIMIT
@@ -19,17 +20,36 @@ V = TypeVar("V", bound=Value)
 
 # Python's `$` lets a final newline through, and JSON Schema has no `\Z`.
 Name = Annotated[str, Meta(pattern=rf"^{NAME_PATTERN}\Z", extra_json_schema={"pattern": f"^{NAME_PATTERN}$"})]
+Repository = Annotated[
+    str,
+    Meta(
+        pattern=rf"^{REPOSITORY_PATTERN}\Z",
+        max_length=REPOSITORY_CHARS,
+        extra_json_schema={"pattern": f"^{REPOSITORY_PATTERN}$"},
+        description="As reports name it, or `none` for what has no repository.",
+    ),
+]
 Limit = Annotated[int, Meta(ge=1, le=LARGEST_LIMIT)]
 Cursor = Annotated[str, Meta(description="The `nextCursor` of the page before, from the same query.")]
 Why = Annotated[str, Meta(min_length=1, max_length=REASON_CHARS)]
 
 
-class Paged(Value, frozen=True, kw_only=True):
+class InRepository(Value, frozen=True, kw_only=True):
+    repository: Repository | None = None
+
+
+class Paged(InRepository, frozen=True, kw_only=True):
+    branch: Annotated[str, Meta(max_length=1_024)] | None = None
+    commit: Annotated[str, Meta(pattern="^[0-9a-f]{40,64}$", description="A commit's whole id.")] | None = None
     limit: Limit = DEFAULT_LIMIT
     cursor: Cursor | None = None
 
+    @property
+    def where(self) -> OriginFilter:
+        return OriginFilter(repository=self.repository, branch=self.branch, commit=self.commit)
 
-class OfExecution(Value, frozen=True):
+
+class OfExecution(InRepository, frozen=True):
     execution_id: Name
 
 
@@ -55,17 +75,20 @@ class FindingsQuery(Paged, frozen=True, kw_only=True):
     status: Status | UnsetType = UNSET
 
 
-class OfRun(Value, frozen=True):
+class OfRun(InRepository, frozen=True):
     sensor_run_id: Name
     full: Annotated[bool, Meta(description="Every list as it was before trimming.")] = False
 
 
-class OfProof(Value, frozen=True):
+class OfProof(InRepository, frozen=True):
     sensor_run_id: Name
     sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    name: Annotated[str, Meta(max_length=4_096, description="Which file, where several have these bytes.")] | None = (
+        None
+    )
 
 
-class OfSensor(Value, frozen=True):
+class OfSensor(InRepository, frozen=True):
     sensor_id: Name
     limit: Annotated[Limit, Meta(description="How many recent runs to look at.")] = 100
 
@@ -92,6 +115,8 @@ def parameters(kind: type[V], path: Mapping[str, str], query: Mapping[str, str])
     if stray := sorted(given.keys() - known):
         raise UsageError(unknown("query parameter", head(clean(stray[0]), 100), known))
     values = {name: value for name, value in given.items() if value} | {name: unquote(path[name]) for name in path}
+    if "repository" in path:
+        values["repository"] = from_segment(values["repository"])
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:

@@ -12,8 +12,9 @@ from sensorgate.api import proof, requests, size, views
 from sensorgate.basics.serialization import Page
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Disclosure, Execution, Report
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
-from sensorgate.model.stats import SensorStats, stats
+from sensorgate.model.stats import SensorStats
 from sensorgate.steps import query, waivers
 from sensorgate.store.protocol import Store
 
@@ -36,6 +37,9 @@ class ApiRequest:
             )
         return self.identity
 
+    def execution(self, asked: requests.OfExecution | requests.RunsQuery | requests.FindingsQuery) -> ExecutionKey:
+        return query.find(self.store, asked.execution_id, asked.repository)
+
 
 @dataclass(frozen=True)
 class Route:
@@ -48,53 +52,64 @@ class Route:
     def types(self) -> dict[str, Any]:
         return get_type_hints(self.answer)
 
+    @property
+    def in_repository(self) -> "Route":
+        """The same route with the repository in its path, since an IAM policy can limit a path and not a query."""
+        return Route(self.method, self.path.replace("/v1/", "/v1/repositories/{repository}/", 1), self.answer)
+
 
 def list_executions(call: ApiRequest, asked: requests.Paged) -> Page[Execution]:
     """Executions, newest first."""
-    return call.store.executions(asked.limit, asked.cursor)
+    return call.store.executions(asked.limit, asked.cursor, asked.where)
 
 
 def get_execution(call: ApiRequest, asked: requests.OfExecution) -> views.ExecutionStages:
     """An execution, with where each of its stages stands."""
-    return views.execution(call.store, asked.execution_id)
+    return views.execution(call.store, call.execution(asked))
 
 
 def get_stage(call: ApiRequest, asked: requests.OfStage) -> Report:
     """A stage's latest round, as `sensorgate run` prints it."""
-    return size.fitted_report(query.latest_report(call.store, asked.execution_id, asked.stage))
+    return size.fitted_report(query.latest_report(call.store, call.execution(asked).at(asked.stage)))
 
 
 def list_sensor_runs(call: ApiRequest, asked: requests.RunsQuery) -> Page[SensorRun]:
     """An execution's sensor runs, newest first."""
+    execution = call.execution(asked)
     where = RunFilter(
-        execution_id=asked.execution_id, stage=asked.stage, sensor_id=asked.sensor, result=asked.result or None
+        execution=execution,
+        branch=asked.branch,
+        commit=asked.commit,
+        stage=asked.stage,
+        sensor_id=asked.sensor,
+        result=asked.result or None,
     )
     page = size.fitted_page(lambda limit: call.store.rows(where, limit, asked.cursor), asked.limit)
     if not page.items:
         # An execution that was never started must not read as one in which nothing failed.
-        query.rounds(call.store, asked.execution_id)
+        query.rounds(call.store, execution)
     return page
 
 
 def get_sensor_run(call: ApiRequest, asked: requests.OfRun) -> SensorRun:
     """One sensor run."""
-    return query.sensor_run(call.store, asked.sensor_run_id, full=asked.full)
+    return query.sensor_run(call.store, asked.sensor_run_id, full=asked.full, repository=asked.repository)
 
 
 def get_proof(call: ApiRequest, asked: requests.OfProof) -> Response[bytes]:
     """A file that a sensor run lists in `evidence.proof`."""
-    row = query.sensor_run(call.store, asked.sensor_run_id)
+    row = query.sensor_run(call.store, asked.sensor_run_id, repository=asked.repository)
     return proof.respond(call.store, row, asked.sha256, call.sign, call.headers.get("range", ""))
 
 
 def get_sensor_stats(call: ApiRequest, asked: requests.OfSensor) -> SensorStats:
-    """Results, reasons and durations over a sensor's recent runs, and whether it has gone inert."""
-    return stats(views.recent_runs(call.store, asked.sensor_id, asked.limit))
+    """Results, reasons and durations over a sensor's recent runs in one repository, and whether it has gone inert."""
+    return views.health(views.recent_runs(call.store, asked.sensor_id, asked.limit, asked.repository))[0][0]
 
 
 def list_findings(call: ApiRequest, asked: requests.FindingsQuery) -> Page[LedgerFinding]:
     """An execution's ledger of findings, newest first."""
-    ledger = waivers.findings(call.store, asked.execution_id, asked.stage)
+    ledger = waivers.findings(call.store, call.execution(asked), asked.stage, asked.where)
 
     def fetch(limit: int) -> Page[LedgerFinding]:
         page = views.findings_page(ledger, asked, limit)
@@ -106,17 +121,17 @@ def list_findings(call: ApiRequest, asked: requests.FindingsQuery) -> Page[Ledge
 def decide_finding(call: ApiRequest, asked: requests.OfFinding, body: requests.Decision) -> LedgerFinding:
     """Waive, defer or split a finding. It stops gating from the next round."""
     decided = waivers.decide_finding(
-        call.store, asked.execution_id, asked.finding_id, body.status, call.actor, body.reason, body.reference
+        call.store, call.execution(asked), asked.finding_id, body.status, call.actor, body.reason, body.reference
     )
     return size.fitted_finding(decided)
 
 
 def authorize_round(call: ApiRequest, asked: requests.OfStage, body: requests.Authorization) -> Disclosure:
     """Allow a stage one round past its cap."""
-    return waivers.authorize(call.store, asked.execution_id, asked.stage, call.actor, body.reason)
+    return waivers.authorize(call.store, call.execution(asked), asked.stage, call.actor, body.reason)
 
 
-ROUTES = (
+_ROUTES = (
     Route("GET", "/v1/executions", list_executions),
     Route("GET", "/v1/executions/{executionId}", get_execution),
     Route("GET", "/v1/executions/{executionId}/stages/{stage}", get_stage),
@@ -128,3 +143,4 @@ ROUTES = (
     Route("POST", "/v1/executions/{executionId}/findings/{findingId}/decisions", decide_finding),
     Route("POST", "/v1/executions/{executionId}/stages/{stage}/authorizations", authorize_round),
 )
+ROUTES = (*_ROUTES, *(route.in_repository for route in _ROUTES))

@@ -1,5 +1,6 @@
 """Answers that are put together from several reads of the store."""
 
+from collections import defaultdict
 from itertools import groupby
 from typing import Literal
 
@@ -9,7 +10,9 @@ from sensorgate.basics.serialization import Page, Value
 from sensorgate.model.gate import Gate
 from sensorgate.model.ledger import LedgerFinding, fold
 from sensorgate.model.round import Round, disclosed, report
+from sensorgate.model.round_key import ExecutionKey, Origin
 from sensorgate.model.sensor_run import RunFilter, RunSummary
+from sensorgate.model.stats import SensorStats, stats
 from sensorgate.model.verdict import Result
 from sensorgate.render.html.story import Story
 from sensorgate.steps import query
@@ -32,7 +35,7 @@ class StageSummary(Value, frozen=True, kw_only=True):
     finished_at: str | None
 
 
-class ExecutionStages(Value, frozen=True, kw_only=True):
+class ExecutionStages(Origin, frozen=True, kw_only=True):
     """An execution with its stages, in the order in which they began."""
 
     schema_version: Literal[1] = 1
@@ -41,14 +44,14 @@ class ExecutionStages(Value, frozen=True, kw_only=True):
     stages: tuple[StageSummary, ...]
 
 
-def stages(store: Store, execution_id: str) -> list[list[Round]]:
+def stages(store: Store, key: ExecutionKey) -> list[list[Round]]:
     """Each stage's rounds, with the stages in the order in which they began."""
-    grouped = groupby(query.rounds(store, execution_id), key=lambda round_: round_.stage)
+    grouped = groupby(query.rounds(store, key), key=lambda round_: round_.stage)
     return sorted((list(rounds) for _, rounds in grouped), key=lambda rounds: rounds[0].started_at)
 
 
-def execution(store: Store, execution_id: str) -> ExecutionStages:
-    found = stages(store, execution_id)
+def execution(store: Store, key: ExecutionKey) -> ExecutionStages:
+    found = stages(store, key)
     summaries = (
         StageSummary(
             stage=last.stage,
@@ -60,11 +63,13 @@ def execution(store: Store, execution_id: str) -> ExecutionStages:
         )
         for *_, last in found
     )
-    return ExecutionStages(execution_id=execution_id, started_at=found[0][0].started_at, stages=tuple(summaries))
+    return ExecutionStages(
+        **found[0][0].origin, execution_id=key.execution, started_at=found[0][0].started_at, stages=tuple(summaries)
+    )
 
 
-def stories(store: Store, execution_id: str) -> list[Story]:
-    return [_story(store, rounds) for rounds in stages(store, execution_id)]
+def stories(store: Store, key: ExecutionKey) -> list[Story]:
+    return [_story(store, rounds) for rounds in stages(store, key)]
 
 
 def _story(store: Store, rounds: list[Round]) -> Story:
@@ -76,12 +81,14 @@ def _story(store: Store, rounds: list[Round]) -> Story:
     )
 
 
-def recent_runs(store: Store, sensor_id: str | None, limit: int) -> list[RunSummary]:
+def recent_runs(store: Store, sensor_id: str | None, limit: int, repository: str | None = None) -> list[RunSummary]:
     """Newest first, of one sensor or of all. There may be fewer than `limit` where the rows are very large."""
     runs: list[RunSummary] = []
     cursor = None
     for _ in range(_PAGES_READ):
-        page = store.rows(RunFilter(sensor_id=sensor_id), min(limit - len(runs), LARGEST_LIMIT), cursor)
+        page = store.rows(
+            RunFilter(sensor_id=sensor_id, repository=repository), min(limit - len(runs), LARGEST_LIMIT), cursor
+        )
         runs += (row.summary() for row in page.items)
         if (cursor := page.next_cursor) is None or len(runs) >= limit:
             break
@@ -90,10 +97,18 @@ def recent_runs(store: Store, sensor_id: str | None, limit: int) -> list[RunSumm
     return runs
 
 
+def health(runs: list[RunSummary]) -> list[tuple[SensorStats, list[RunSummary]]]:
+    """Each sensor of each repository, with its runs. The inert come first, then those that ran last."""
+    grouped = defaultdict(list)
+    for run in runs:
+        grouped[run.repository, run.sensor_id].append(run)
+    return sorted(((stats(own), own) for own in grouped.values()), key=lambda sensor: not sensor[0].inert)
+
+
 def findings_page(ledger: list[LedgerFinding], asked: FindingsQuery, limit: int) -> Page[LedgerFinding]:
     """The cursor names a finding, so that a round or a decision between two pages moves nothing."""
     status = asked.status or None
-    scope = (asked.execution_id, asked.stage, status)
+    scope = (asked.execution_id, asked.stage, status, asked.where)
     if asked.cursor is not None:
         ids = [finding.id for finding in ledger]
         if (last := cursors.decode(asked.cursor, str, scope)) not in ids:

@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from sensorgate.basics.errors import UsageError
 
 NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.:@~+=-]{0,199}"
+REPOSITORY_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.~+=-]*(?:/[A-Za-z0-9_~.][A-Za-z0-9_.~+=-]*)*"
+REPOSITORY_CHARS = 200
+NO_REPOSITORY = "none"
+"""How a caller names the executions that have no repository."""
 
 
 def checked(kind: str, name: str) -> str:
@@ -15,6 +19,31 @@ def checked(kind: str, name: str) -> str:
             "and start with a letter or digit"
         )
     return name
+
+
+def is_repository(name: str) -> bool:
+    """A name is part of store keys and of IAM's patterns for them, so it has no separator or wildcard of theirs."""
+    plain = len(name) <= REPOSITORY_CHARS and re.fullmatch(REPOSITORY_PATTERN, name)
+    return bool(plain) and name != NO_REPOSITORY and {".", ".."}.isdisjoint(name.split("/"))
+
+
+def checked_repository(name: str) -> str:
+    # The name is not quoted back: a URL that was given by mistake may hold a password.
+    if not is_repository(name):
+        raise UsageError(
+            "a repository's name is like example.com/team/project, with no scheme: at most "
+            f"{REPOSITORY_CHARS} letters, digits and / _ . ~ + = -, and not {NO_REPOSITORY!r}"
+        )
+    return name
+
+
+def as_segment(repository: str) -> str:
+    """A repository's name as one part of a path."""
+    return repository.replace("/", ",")
+
+
+def from_segment(segment: str) -> str:
+    return segment.replace(",", "/")
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -61,6 +61,8 @@ class Keys:
         shared = {*paths.matching((*configs, *sensor.inputs), files), *files.keys() & {sensor.script}, *self._named("")}
         self._common = digest(
             _FORMAT,
+            # A sensor can forge its own verdict, so no repository takes another's.
+            request.repository,
             side,
             sensor,
             request.stage.name if sensor.uses("{stage}") else None,

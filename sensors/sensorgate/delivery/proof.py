@@ -35,12 +35,12 @@ class Uploads:
         host: TakesUploads,
         where: Destination,
         store: Store,
-        execution_id: str,
+        execution: ExecutionKey,
         secrets: Sequence[str],
         retrying: RetryBudget,
     ) -> None:
         self._host, self._where, self._store = host, where, store
-        self._execution, self._secrets = ExecutionKey(None, execution_id), secrets
+        self._execution, self._secrets = execution, secrets
         self._links: dict[str, str | None] = {}
         self._retrying = retrying
         self.notices: list[str] = []

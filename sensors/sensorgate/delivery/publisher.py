@@ -16,6 +16,7 @@ from sensorgate.delivery.commit_status import Coverage, judge
 from sensorgate.delivery.destination import Destination
 from sensorgate.delivery.host import CommitStatus, Host, HostError, PullRequest, State, TakesUploads
 from sensorgate.delivery.retry import RetryBudget
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.render._markup import code
 from sensorgate.render.markdown import ProofLink
 from sensorgate.steps import query
@@ -28,7 +29,7 @@ _PASSES = 5
 
 
 class Order(Value, frozen=True, kw_only=True):
-    execution_id: str
+    execution: ExecutionKey
     destination: Destination
     tree: str
     """The digest of the commit's tree."""
@@ -77,7 +78,7 @@ class _Pass:
         self._status = CommitStatus(name, state, head(self._masked(why), _DESCRIPTION_CHARACTERS))
         self._marker = Marker(
             name=name,
-            execution=digest(order.execution_id)[:16],
+            execution=digest(order.execution.execution)[:16],
             commit=self._where.commit,
             age=covered.age,
             advances=covered.advances,
@@ -116,7 +117,7 @@ class _Pass:
                 "commit and push exactly what was checked, or run the gate on that commit"
             )
         return Publication(
-            execution_id=self._order.execution_id,
+            execution_id=self._order.execution.execution,
             commit=where.commit,
             status=status,
             url=request.url if request else None,
@@ -127,7 +128,7 @@ class _Pass:
 
     def _request(self, default: str, tip: str | None) -> PullRequest | None:
         """The branch's open request, whoever opened it, since a host allows only one. Else a new one."""
-        where, execution_id = self._where, self._order.execution_id
+        where, execution_id = self._where, self._order.execution.execution
         into = where.into or default
         if where.branch == into:
             self._notices.append(f"{into} is the branch that a request would merge into, so only the status is set")
@@ -165,7 +166,7 @@ class _Pass:
             yield partial(proof.served, order.proof_url)
         elif isinstance(self._host, TakesUploads):
             uploads = proof.Uploads(
-                self._host, self._where, self._store, order.execution_id, order.secrets, self._retrying
+                self._host, self._where, self._store, order.execution, order.secrets, self._retrying
             )
             try:
                 yield uploads.link

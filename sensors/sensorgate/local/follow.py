@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from sensorgate.local import leases
 from sensorgate.model.jobs import Event
 from sensorgate.model.round import Round
 from sensorgate.model.round_key import ExecutionKey
@@ -32,10 +31,9 @@ class Line(Event, frozen=True, kw_only=True):
 
 
 class Reader:
-    def __init__(self, store: Store, execution_id: str, stage: str | None) -> None:
+    def __init__(self, store: Store, key: ExecutionKey) -> None:
         self._store = store
-        self._place = (execution_id, stage)
-        self._key = ExecutionKey(None, execution_id).narrowed(stage)
+        self._key = key
         self._bytes_read: Counter[str] = Counter()
         self._lines_read: Counter[str] = Counter()
         self._ended: set[str] = set()
@@ -44,7 +42,7 @@ class Reader:
 
     def read(self) -> tuple[list[Line], bool]:
         """The lines not yet read, round by round from the oldest, and whether every round has ended."""
-        rounds = sorted(query.rounds(self._store, *self._place), key=lambda round_: round_.started_at)
+        rounds = sorted(query.rounds(self._store, self._key), key=lambda round_: round_.started_at)
         lines = [line for round_ in rounds if round_.round_id not in self._ended for line in self._unread(round_)]
         return lines, all(round_.round_id in self._ended for round_ in rounds)
 
@@ -82,6 +80,5 @@ class Reader:
             self.unfinished.append(round_)
 
     def _is_over(self, round_: Round) -> bool:
-        if round_.finished_at is not None:
-            return round_.finished_at < clock.now(-GRACE_SECONDS)
-        return isinstance(self._store, LocalStore) and leases.has_crashed(self._store.home, round_.round_id)
+        finished = round_.finished_at
+        return (finished is not None and finished < clock.now(-GRACE_SECONDS)) or self._store.has_crashed(round_)

@@ -13,14 +13,16 @@ from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import clean
 from sensorgate.execution import scratch
 from sensorgate.execution.stray_files import Rescue
-from sensorgate.local import leases, recovery
+from sensorgate.local import recovery
 from sensorgate.local.round_files import UNRESCUED, rescued_root
 from sensorgate.model.round import Round
 from sensorgate.model.round_key import ExecutionKey
+from sensorgate.steps import origin
 from sensorgate.store import keys, retention
 from sensorgate.store.local import LocalStore
-from sensorgate.system import clock
+from sensorgate.system import clock, leases
 from sensorgate.workspace.git.pins import Pins
+from sensorgate.workspace.private_checkout import abandoned_slots
 
 # `submit` and `drive` hold no lease on their folders, so a young one may be in use whatever the retention.
 _UNLEASED_SECONDS = 7 * 86_400
@@ -95,6 +97,12 @@ class _Sweeper:
 
     def folders(self) -> None:
         self._remove_unused(self._inside(self._home / "litter"))
+        self._names()
+        for folder in self._inside(self._home / "checkouts"):
+            with self._attempt(folder.name):
+                scratch.require_own(folder)
+                for slot in abandoned_slots(folder):
+                    self._remove(slot)
         for name in ("producers", "uploads"):
             self._remove_unused(self._inside(self._home / name), time.time() - _UNLEASED_SECONDS)
         with leases.no_round_starts(self._home):
@@ -105,6 +113,14 @@ class _Sweeper:
                 self.swept.notices.append("a round is running, so the tool caches were left alone")
             else:
                 self._remove_unused(self._inside(self._home / "tool-caches"))
+
+    def _names(self) -> None:
+        """The name that an execution has in a folder goes with its pins."""
+        for file in self._inside(self._home / origin.NAMES_FOLDER):
+            with self._attempt(file.name):
+                key = origin.remembered(file) if file.suffix == ".json" else None
+                if key and (key in self._expired or not self._folders_of(key)[1].exists()):
+                    self._remove(file)
 
     def _sweep_scratch(self, folder: Path) -> None:
         scratch.require_own(folder)
@@ -147,7 +163,7 @@ class _Sweeper:
                 self._remove(pins)
 
     def _folders_of(self, key: ExecutionKey) -> tuple[Path, Path]:
-        return self._store.blob_path(keys.execution_prefix(key)), Pins(self._home, key.execution).folder
+        return self._store.blob_path(keys.execution_prefix(key)), Pins(self._home, key.stored_id).folder
 
     def _runs(self, round_: Round) -> bool:
         return self._in_use(leases.scratch_root(self._home) / round_.round_id)

@@ -16,10 +16,11 @@ from sensorgate.execution import environment
 from sensorgate.local.round_files import RoundFiles
 from sensorgate.model.jobs import Event, Listener, ShardResult
 from sensorgate.model.round import Report, Round, report
+from sensorgate.model.round_key import Origin
 from sensorgate.policy.types import DEFAULT_STAGE
 from sensorgate.steps.decide import abandon, decide
 from sensorgate.steps.plan import Plan, plan
-from sensorgate.steps.prepare import Options, Prepared, new_id, prepare
+from sensorgate.steps.prepare import Options, Prepared, identified, new_id, prepare
 from sensorgate.steps.record import record
 from sensorgate.steps.round_log import opening_event
 from sensorgate.store.local import LocalStore
@@ -42,6 +43,9 @@ def run_stage(
     addressed: Sequence[str] = (),
     staged: bool = False,
     commit: str | None = None,
+    fail_fast: bool = False,
+    repository: str | None = None,
+    require: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Run one round of a stage, as `sensorgate run` does, and return what it would print.
 
@@ -68,6 +72,9 @@ def run_stage(
         addressed=tuple(addressed),
         staged=staged,
         commit=commit,
+        fail_fast=fail_fast,
+        repository=repository,
+        require=None if require is None else Path(require),
     )
     return run_round(options, jobs)
 
@@ -76,6 +83,7 @@ def run_round(options: Options, workers: int | None = None, listen: Listener = l
     home = state.home()
     secrets: Sequence[str] = ()
     try:
+        options = _identified(options, home)
         prepared = prepare(options, home)
         secrets = environment.secrets(prepared.request.stage.sensors, os.environ)
         request = replace(prepared.request, notices=_masked(prepared.request.notices, secrets))
@@ -92,6 +100,14 @@ def run_round(options: Options, workers: int | None = None, listen: Listener = l
         return _failed_to_open(options, home, mask(cause_of(error), secrets))
 
 
+def _identified(options: Options, home: Path) -> Options:
+    """The store is not made here: the state folder may yet be refused for lying in the workspace."""
+    if options.execution is None or not LocalStore.exists(home):
+        return identified(options, home)
+    with closing(LocalStore(home)) as store:
+        return identified(options, home, store)
+
+
 def cause_of(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "the run was interrupted"
@@ -103,7 +119,14 @@ def cause_of(error: BaseException) -> str:
 def unopened(options: Options) -> Round:
     """A round for a failure that came before there was a plan."""
     execution_id, now = options.execution or new_id("e"), clock.now()
-    return Round(round_id=new_id("r"), execution_id=execution_id, stage=options.stage, started_at=now, deadline=now)
+    return Round(
+        **(options.origin or Origin()).origin,
+        round_id=new_id("r"),
+        execution_id=execution_id,
+        stage=options.stage,
+        started_at=now,
+        deadline=now,
+    )
 
 
 class _LocalRound:

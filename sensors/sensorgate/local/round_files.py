@@ -9,13 +9,13 @@ from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import to_json
 from sensorgate.execution.scratch import Scratch, require_own
-from sensorgate.local import leases
 from sensorgate.local.log import Log
 from sensorgate.model.jobs import Event
 from sensorgate.model.round import Report, Round
 from sensorgate.steps import round_log
 from sensorgate.store import keys
 from sensorgate.store.local import LocalStore
+from sensorgate.system import leases
 from sensorgate.system.state import write_whole
 
 _logger = logging.getLogger(__name__)

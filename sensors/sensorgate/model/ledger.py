@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.versions import Fields, upgrades
+from sensorgate.model.round_key import Origin
 from sensorgate.model.verdict import DECIDED, RAW_OUTPUT_RULE, Finding, Status
 
 
@@ -37,10 +38,10 @@ class FindingEvent(Value, frozen=True, kw_only=True, omit_defaults=True):
     reference: str | None = None
 
 
-class JournalEntry(Value, frozen=True, kw_only=True):
+class JournalEntry(Origin, frozen=True, kw_only=True):
     """The close of a round, a person's decision, or a person's authorization of one more round."""
 
-    schema_version: Literal[2] = 2
+    schema_version: Literal[3] = 3
     execution_id: str
     stage: str
     sequence: int
@@ -78,6 +79,11 @@ def _with_nothing_repeated(fields: Fields) -> Fields:
     return fields | {"repeated": []}
 
 
+@upgrades(JournalEntry, from_version=2)
+def _with_no_repository(fields: Fields) -> Fields:
+    return fields
+
+
 class HistoryItem(Value, frozen=True, kw_only=True):
     event: FindingEventKind
     timestamp: str
@@ -89,6 +95,7 @@ class HistoryItem(Value, frozen=True, kw_only=True):
 
 class LedgerFinding(Value, frozen=True, kw_only=True):
     id: str
+    repository: str | None = None
     execution_id: str
     stage: str
     sensor_id: str
@@ -263,6 +270,7 @@ def _described(entry: JournalEntry, sensor_id: str, finding: Finding) -> LedgerF
     review = finding.review
     return LedgerFinding(
         id=finding.id,
+        repository=entry.repository,
         execution_id=entry.execution_id,
         stage=entry.stage,
         sensor_id=sensor_id,

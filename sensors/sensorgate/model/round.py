@@ -6,9 +6,10 @@ from typing import Literal
 from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
+from sensorgate.basics.versions import Fields, upgrades
 from sensorgate.model.gate import ENGINE_FAILED, Gate, PastRound, Rules, StageHistory
 from sensorgate.model.ledger import JournalEntry
-from sensorgate.model.round_key import ExecutionKey, RoundKey
+from sensorgate.model.round_key import ExecutionKey, Origin, RoundKey
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.tree_state import TreeState
 from sensorgate.model.unchecked import Unchecked
@@ -37,8 +38,8 @@ class Disclosure(Value, frozen=True, kw_only=True):
     reference: str | None = None
 
 
-class Round(Value, frozen=True, kw_only=True):
-    schema_version: Literal[1] = 1
+class Round(Origin, frozen=True, kw_only=True):
+    schema_version: Literal[2] = 2
     round_id: str
     execution_id: str
     stage: str
@@ -56,6 +57,10 @@ class Round(Value, frozen=True, kw_only=True):
     journal_length: int = 0
     """How much of the journal was there at the start. Later decisions wait for the next round."""
     notices: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Why an advance would not vouch for the tree: the policy was not the trusted one, or not all was in scope."""
+    required: tuple[str, ...] = ()
+    """The digest of each organisation's policy that was added to the repository's."""
     unchecked: Unchecked = Unchecked()
     """At first the files that no sensor was planned for. Closing the round adds those that sensors left."""
     gate: Gate | None = None
@@ -65,6 +70,7 @@ class Round(Value, frozen=True, kw_only=True):
     sequence: int = 0
     gating: int = 0
     only_weakened: bool = False
+    cut_short: bool = False
 
     @property
     def key(self) -> RoundKey:
@@ -81,17 +87,28 @@ class Round(Value, frozen=True, kw_only=True):
         return replace(self, gate=ENGINE_FAILED, result=Result.INCONCLUSIVE, finished_at=now, notices=notices)
 
 
-class Execution(Value, frozen=True, kw_only=True):
+@upgrades(Round, from_version=1)
+def _with_no_repository(fields: Fields) -> Fields:
+    return fields | {"caveats": ["release 0.1 did not record the policy and the scope that it ran with"]}
+
+
+class Execution(Origin, frozen=True, kw_only=True):
+    """Its branch and commit are those of its first round."""
+
     schema_version: Literal[1] = 1
     execution_id: str
     started_at: str
 
     @property
     def key(self) -> ExecutionKey:
-        return ExecutionKey(None, self.execution_id)
+        return self.execution_key(self.execution_id)
+
+    @classmethod
+    def begun_by(cls, round_: Round) -> "Execution":
+        return cls(execution_id=round_.execution_id, started_at=round_.started_at, **round_.origin)
 
 
-class Report(Value, frozen=True, kw_only=True):
+class Report(Origin, frozen=True, kw_only=True):
     """A round with its rows: what `run` prints and `run_stage` returns."""
 
     schema_version: Literal[1] = 1
@@ -121,6 +138,7 @@ def report(round_: Round, rows: Iterable[SensorRun] = (), journal: Sequence[Jour
     ordered = tuple(by_sensor[sensor] for sensor in round_.sensors if sensor in by_sensor)
     of_rows = (f"{row.sensor_id}: {notice}" for row in ordered for notice in row.notices)
     return Report(
+        **round_.origin,
         execution_id=round_.execution_id,
         stage=round_.stage,
         round=round_.number,

@@ -1,8 +1,56 @@
 """Where rounds are filed. An execution's id is unique within its repository, and a stage's name within that."""
 
-from typing import Protocol
+from typing import Protocol, TypedDict
 
-from sensorgate.basics.serialization import Value, digest
+from sensorgate.basics.names import NO_REPOSITORY
+from sensorgate.basics.serialization import Value
+
+
+class OriginFields(TypedDict):
+    repository: str | None
+    branch: str | None
+    commit: str | None
+    legacy_execution: bool
+
+
+class Origin(Value, frozen=True, kw_only=True):
+    """Whose work a record is about. What release 0.1 stored, and a workspace with no commit, have nulls."""
+
+    schema_version: int = 1
+    repository: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    """HEAD. The tree that was judged may differ from it."""
+    legacy_execution: bool = False
+    """Whether the execution began with no repository, and so stays filed under its bare id."""
+
+    @property
+    def origin(self) -> OriginFields:
+        """For handing on to another record, as `**origin`."""
+        return OriginFields(
+            repository=self.repository, branch=self.branch, commit=self.commit, legacy_execution=self.legacy_execution
+        )
+
+    def execution_key(self, execution_id: str) -> "ExecutionKey":
+        return ExecutionKey(None if self.legacy_execution else self.repository, execution_id)
+
+
+class OriginFilter(Value, frozen=True, kw_only=True):
+    """What every list can be narrowed to."""
+
+    repository: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+
+    def admits(self, origin: Origin) -> bool:
+        return (
+            self.repository in (None, origin.repository or NO_REPOSITORY)
+            and self.branch in (None, origin.branch)
+            and self.commit in (None, origin.commit)
+        )
+
+
+EVERYWHERE = OriginFilter()
 
 
 class OfAStage(Protocol):
@@ -14,6 +62,8 @@ class OfAStage(Protocol):
     @property
     def stage(self) -> str: ...
 
+    def execution_key(self, execution_id: str) -> "ExecutionKey": ...
+
 
 class ExecutionKey(Value, frozen=True):
     """All the stages of one execution."""
@@ -23,10 +73,8 @@ class ExecutionKey(Value, frozen=True):
 
     @property
     def stored_id(self) -> str:
-        """What a store files the execution under. No valid id holds `/`, so the two forms cannot collide."""
-        if self.repository is None:
-            return self.execution
-        return f"{self.execution}/{digest(self.repository)[:32]}"
+        """What a store files the execution under. No valid id or name holds `#`, so the two forms cannot collide."""
+        return self.execution if self.repository is None else f"{self.repository}#{self.execution}"
 
     def at(self, stage: str) -> "RoundKey":
         return RoundKey(self.repository, self.execution, stage)
@@ -47,4 +95,4 @@ class RoundKey(ExecutionKey, frozen=True):
 
     @classmethod
     def of(cls, value: OfAStage) -> "RoundKey":
-        return cls(None, value.execution_id, value.stage)
+        return value.execution_key(value.execution_id).at(value.stage)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sensorgate.basics.serialization import Value, digest
+from sensorgate.model.round_key import ExecutionKey, Origin, OriginFilter
 from sensorgate.model.verdict import NOTHING_IN_SCOPE, CheckChange, Coverage, Finding, FlakyTest, Reason, Result, Tests
 from sensorgate.policy.types import Severity
 
@@ -69,6 +70,8 @@ class Detail(Value, frozen=True, kw_only=True):
     check_changes: tuple[CheckChange, ...] = ()
     check_changes_omitted: int = 0
     coverage: Coverage | None = None
+    cut_short: bool = False
+    """Whether `--fail-fast` left some of the sensor's work undone."""
 
 
 class ReviewSummary(Value, frozen=True, kw_only=True):
@@ -78,7 +81,7 @@ class ReviewSummary(Value, frozen=True, kw_only=True):
     return_to_plan: bool = False
 
 
-class RunSummary(Value, frozen=True, kw_only=True):
+class RunSummary(Origin, frozen=True, kw_only=True):
     """A SensorRun without what can be large."""
 
     schema_version: Literal[1] = 1
@@ -134,8 +137,8 @@ class FullDetail(Value, frozen=True, kw_only=True):
     """The changed files that a blocking sensor was to inspect, and did not."""
 
 
-class RunFilter(Value, frozen=True, kw_only=True):
-    execution_id: str | None = None
+class RunFilter(OriginFilter, frozen=True, kw_only=True):
+    execution: ExecutionKey | None = None
     stage: str | None = None
     sensor_id: str | None = None
     result: Result | None = None

@@ -24,10 +24,11 @@ class Durations(Value, frozen=True):
 
 
 class SensorStats(Value, frozen=True, kw_only=True):
-    """A sensor's recent runs, over all executions."""
+    """A sensor's recent runs, over all the executions of one repository."""
 
     schema_version: Literal[1] = 1
     sensor_id: str
+    repository: str | None = None
     runs: int
     since: str
     last_run_at: str
@@ -43,11 +44,12 @@ class SensorStats(Value, frozen=True, kw_only=True):
 
 
 def stats(runs: Sequence[RunSummary]) -> SensorStats:
-    """`runs` are one sensor's, newest first, and at least one."""
+    """`runs` are one sensor's in one repository, newest first, and at least one."""
     results = Counter(run.result for run in runs)
     streak = len(undecided_streak(runs))
     return SensorStats(
         sensor_id=runs[0].sensor_id,
+        repository=runs[0].repository,
         runs=len(runs),
         since=runs[-1].timestamp,
         last_run_at=runs[0].timestamp,
@@ -55,7 +57,7 @@ def stats(runs: Sequence[RunSummary]) -> SensorStats:
         results={result: results[result] for result in Result},
         reasons=dict(Counter(run.reason for run in runs if run.reason).most_common()),
         cached=sum(run.cached for run in runs),
-        duration_ms=_durations(sorted(run.duration_ms for run in runs if not (run.cached or run.idle))),
+        duration_ms=_durations(sorted(run.duration_ms for run in runs if _did_work(run))),
         undecided_streak=streak,
         inert=streak >= INERT_AFTER,
         flaky_runs=sum(run.flaky_tests > 0 for run in runs if not run.cached),
@@ -74,9 +76,13 @@ def undecided_streak(runs: Sequence[RunSummary]) -> list[RunSummary]:
         if run.result in _VERDICTS:
             break
         matches_now |= run.reason is Reason.NO_CHANGED_FILES
-        if not (run.idle and matches_now):
+        if not (run.idle and matches_now) and run.reason is not Reason.NOT_RUN:
             streak.append(run)
     return streak
+
+
+def _did_work(run: RunSummary) -> bool:
+    return not (run.cached or run.idle or run.reason is Reason.NOT_RUN)
 
 
 def _durations(ascending: Sequence[int]) -> Durations | None:

@@ -9,6 +9,8 @@ from typing import Literal
 
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value
+from sensorgate.basics.versions import Fields, upgrades
+from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.policy.types import Stage
 
 FILE, EXECUTABLE, SYMLINK, GITLINK = "100644", "100755", "120000", "160000"
@@ -79,10 +81,10 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
         )
 
 
-class Request(Value, frozen=True, kw_only=True):
+class Request(Origin, frozen=True, kw_only=True):
     """What a caller asks of the gate: one round of one stage."""
 
-    schema_version: Literal[1] = 1
+    schema_version: Literal[2] = 2
     round_id: str
     """The same id, sent again, names the same round."""
     execution_id: str
@@ -96,6 +98,18 @@ class Request(Value, frozen=True, kw_only=True):
     fail_fast: bool = False
     """Whether to stop soon after something gates. A stack runs everything all the same."""
     notices: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    """As `Round` has them."""
+
+    @property
+    def key(self) -> RoundKey:
+        return self.execution_key(self.execution_id).at(self.stage.name)
+
+
+@upgrades(Request, from_version=1)
+def _with_no_repository(fields: Fields) -> Fields:
+    return fields | {"caveats": ["release 0.1 did not record the policy and the scope that it ran with"]}
 
 
 def mode(entry: Entry) -> str:

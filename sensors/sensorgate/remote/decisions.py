@@ -12,7 +12,7 @@ from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 
 from sensorgate.basics.errors import EngineError, NotFoundError, UsageError
-from sensorgate.basics.names import checked
+from sensorgate.basics.names import NO_REPOSITORY, as_segment, checked, checked_repository
 from sensorgate.basics.serialization import Value, to_json
 from sensorgate.basics.text import clean, head
 from sensorgate.model.ledger import LedgerFinding
@@ -26,21 +26,49 @@ _URL_VARIABLE = "SENSORGATE_API_URL"
 _TIMEOUT_SECONDS = 60
 
 
+class _RefusedError(UsageError):
+    """The identity may not use the route."""
+
+
 class _Refusal(Value, frozen=True):
     message: str
 
 
+class Wanted(Value, frozen=True):
+    """An execution as the caller names it."""
+
+    execution_id: str
+    repository: str | None = None
+    guessed: bool = False
+    """Whether the repository is only the one that the command runs in, so that the id may be another's."""
+
+
 def decide_finding(
-    stack: str, execution_id: str, finding_id: str, status: str, reason: str, reference: str | None
+    stack: str, execution: Wanted, finding_id: str, status: str, reason: str, reference: str | None
 ) -> LedgerFinding:
-    path = f"{_segment('execution', execution_id)}/findings/{_segment('finding', finding_id)}/decisions"
     body = {"as": status, "reason": clean(reason), "reference": reference and clean(reference)}
-    return _post(stack, path, body, LedgerFinding)
+    return _post_to(stack, execution, f"findings/{_segment('finding', finding_id)}/decisions", body, LedgerFinding)
 
 
-def authorize(stack: str, execution_id: str, stage: str, reason: str) -> Disclosure:
-    path = f"{_segment('execution', execution_id)}/stages/{_segment('stage', stage)}/authorizations"
-    return _post(stack, path, {"reason": clean(reason)}, Disclosure)
+def authorize(stack: str, execution: Wanted, stage: str, reason: str) -> Disclosure:
+    path = f"stages/{_segment('stage', stage)}/authorizations"
+    return _post_to(stack, execution, path, {"reason": clean(reason)}, Disclosure)
+
+
+def _post_to(stack: str, execution: Wanted, path: str, body: dict[str, str | None], kind: type[T]) -> T:
+    path, repository = f"executions/{_segment('execution', execution.execution_id)}/{path}", execution.repository
+    if repository is None:
+        return _post(stack, path, body, kind)
+    segment = repository if repository == NO_REPOSITORY else as_segment(checked_repository(repository))
+    try:
+        return _post(stack, f"repositories/{segment}/{path}", body, kind)
+    except NotFoundError as missing:
+        if not execution.guessed:
+            raise
+        try:
+            return _post(stack, path, body, kind)
+        except _RefusedError:
+            raise missing from None
 
 
 def _segment(kind: str, name: str) -> str:
@@ -50,7 +78,7 @@ def _segment(kind: str, name: str) -> str:
 def _post(stack: str, path: str, body: dict[str, str | None], kind: type[T]) -> T:
     """Sent once: a repeated authorization would allow a second round."""
     base = (os.environ.get(_URL_VARIABLE) or outputs(stack).api_url).rstrip("/")
-    request = AWSRequest("POST", f"{base}/v1/executions/{path}", {"Content-Type": "application/json"}, to_json(body))
+    request = AWSRequest("POST", f"{base}/v1/{path}", {"Content-Type": "application/json"}, to_json(body))
     with translated(f"call the API at {base}"):
         session = boto3.Session()
         if not session.region_name:
@@ -67,6 +95,6 @@ def _post(stack: str, path: str, body: dict[str, str | None], kind: type[T]) -> 
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise EngineError(f"{base} answered {status}, but not as sensorgate's API does: {error}") from error
     if status in (401, 403):
-        raise UsageError(f"the API refused this identity ({message}); deciding needs the stack's DecidePolicyArn")
-    errors: dict[int, type[UsageError]] = {400: UsageError, 404: NotFoundError}
+        raise _RefusedError(f"the API refused this identity ({message}); deciding needs the stack's DecidePolicyArn")
+    errors: dict[int, type[UsageError]] = {400: UsageError, 404: NotFoundError, 409: UsageError}
     raise errors[status](message) if status in errors else EngineError(f"the API answered {status}: {message}")

@@ -9,11 +9,11 @@ from msgspec.structs import asdict, replace
 
 from sensorgate.basics import versions
 from sensorgate.basics.errors import UsageError
-from sensorgate.basics.names import NAME_PATTERN
-from sensorgate.basics.serialization import Value, digest
+from sensorgate.basics.names import NAME_PATTERN, REPOSITORY_CHARS, REPOSITORY_PATTERN
+from sensorgate.basics.serialization import digest
 from sensorgate.basics.text import clean, head
 from sensorgate.model.round import Report, Round
-from sensorgate.model.round_key import RoundKey
+from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.model.sensor_run import RunSummary
 from sensorgate.model.tree_state import Request
 from sensorgate.results import size_limits
@@ -28,13 +28,17 @@ _ROW_BYTES, _NOTICE_BYTES, _DISCLOSURE_BYTES = 100_000, 12_000, 12_000
 _UNCHECKED_BYTES, _CHECK_CHANGE_BYTES = 4_000, 4_000
 
 _Name = Annotated[str, Meta(pattern=rf"\A{NAME_PATTERN}\Z")]
+_Repository = Annotated[str, Meta(pattern=rf"\A{REPOSITORY_PATTERN}\Z", max_length=REPOSITORY_CHARS)]
 _FindingId = Annotated[str, Meta(max_length=64)]
 
 
-class Submission(Value, frozen=True, kw_only=True):
+class Submission(Origin, frozen=True, kw_only=True):
     """The state machine's input: one round of one stage, on one snapshot."""
 
     schema_version: Literal[1] = 1
+    repository: _Repository | None = None
+    branch: Annotated[str, Meta(min_length=1, max_length=1_024)] | None = None
+    commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]{40,64}\Z")] | None = None
     submission_id: _Name
     execution_id: _Name
     stage: _Name
@@ -56,7 +60,9 @@ class Submission(Value, frozen=True, kw_only=True):
     @property
     def round_id(self) -> str:
         """The same input is the same round, and no other input can add to it or close it."""
-        asked = (self.snapshot, self.named, self.addressed, self.use_cache)
+        asked: tuple[object, ...] = (self.snapshot, self.named, self.addressed, self.use_cache)
+        if self.repository is not None:
+            asked += (self.origin,)
         return f"r-{digest(self.submission_id, self.execution_id, self.stage, *asked)[:24]}"
 
     def request(self, blank: Request) -> Request:
@@ -65,6 +71,7 @@ class Submission(Value, frozen=True, kw_only=True):
             raise UsageError(f"the snapshot is of stage {blank.stage.name!r}, and the input names {self.stage!r}")
         return replace(
             blank,
+            **self.origin,
             round_id=self.round_id,
             execution_id=self.execution_id,
             named=self.named,
@@ -80,13 +87,18 @@ class Submission(Value, frozen=True, kw_only=True):
         """A round for a failure that came before there was a plan."""
         now = clock.now()
         return Round(
-            round_id=self.round_id, execution_id=self.execution_id, stage=self.stage, started_at=now, deadline=now
+            **self.origin,
+            round_id=self.round_id,
+            execution_id=self.execution_id,
+            stage=self.stage,
+            started_at=now,
+            deadline=now,
         )
 
 
 def blanked(request: Request) -> Request:
     """Without what a `Submission` carries, so that two rounds on one tree share a snapshot."""
-    return replace(request, round_id="", execution_id="", named=False, addressed=(), use_cache=True)
+    return replace(request, **Origin().origin, round_id="", execution_id="", named=False, addressed=(), use_cache=True)
 
 
 def check_size(request: Request) -> None:
@@ -130,7 +142,7 @@ class Summary(Report, frozen=True, kw_only=True):
         )
 
 
-class Receipt(Value, frozen=True, kw_only=True):
+class Receipt(Origin, frozen=True, kw_only=True):
     """What `submit --no-wait` prints, once the round is stored. It is not a verdict."""
 
     schema_version: Literal[1] = 1

@@ -18,11 +18,12 @@ from sensorgate.basics.text import clean, head
 from sensorgate.catalog import outdated_builds
 from sensorgate.local.round import cause_of
 from sensorgate.model.round import Report, report
+from sensorgate.model.round_key import Origin
 from sensorgate.remote import missing_configs
 from sensorgate.remote.bucket import Bucket
 from sensorgate.remote.messages import Receipt, Submission, blanked, check_size, error_message
 from sensorgate.steps import query
-from sensorgate.steps.prepare import Options, new_id, prepare
+from sensorgate.steps.prepare import Options, identified, new_id, prepare
 from sensorgate.store.aws.failures import translated
 from sensorgate.store.aws.stack import outputs
 from sensorgate.store.aws.store import AwsStore
@@ -45,6 +46,9 @@ class Stack:
         with translated("reach Step Functions"):
             self._states = boto3.session.Session().client("stepfunctions", config=_PATIENT)
 
+    def identified(self, options: Options) -> Options:
+        return identified(options, state.home(), self._store)
+
     def upload(self, options: Options, draft: Submission) -> Submission:
         prepared = prepare(options, home := state.home())
         check_size(prepared.request)
@@ -62,7 +66,7 @@ class Stack:
             missing_configs.check_links(sensors, packed.cut)
             for file in packed.files:
                 self._bucket.upload(file)
-        return replace(draft, snapshot=packed.digest)
+        return replace(draft, snapshot=packed.digest, **prepared.request.origin)
 
     def run(self, submission: Submission, wait: bool) -> Report | Receipt:
         """Without `wait`, return once the round is stored: from then on no older round stands in for it."""
@@ -79,7 +83,13 @@ class Stack:
 
         round_ = submission.stored(self._store)
         if round_ and not wait:
-            return Receipt(execution_id=round_.execution_id, stage=round_.stage, round=round_.number, execution_arn=arn)
+            return Receipt(
+                **round_.origin,
+                execution_id=round_.execution_id,
+                stage=round_.stage,
+                round=round_.number,
+                execution_arn=arn,
+            )
         if round_ and round_.gate:
             return query.round_report(self._store, round_)
         return report((round_ or submission.unplanned()).failed(f"{ending}, with no verdict stored", clock.now()))
@@ -127,6 +137,8 @@ def submit(
     try:
         stack = Stack(stack_name)
         try:
+            options = stack.identified(options)
+            submission = replace(submission, **(options.origin or Origin()).origin)
             submission = stack.upload(options, submission)
         except (EngineError, OSError) as error:
             if not start:

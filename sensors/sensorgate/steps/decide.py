@@ -1,9 +1,11 @@
 """Step four: read the stored rows, bring the ledger up to date, and close the round with its gate."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.text import abbreviated_list, clean, head
 from sensorgate.model import gate, ledger
@@ -13,10 +15,12 @@ from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.model.unchecked import left_by, with_files
 from sensorgate.model.verdict import combine
 from sensorgate.policy.types import Severity
-from sensorgate.steps import query
+from sensorgate.steps import query, standing
 from sensorgate.steps.journal import ROUNDS_BETWEEN_SAVES, read_ledger, save_ledger
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
+
+_logger = logging.getLogger(__name__)
 
 # Each lost race means that another round or decision went through, so this bounds only a broken store.
 _ATTEMPTS = 100
@@ -41,6 +45,9 @@ def decide(store: Store, opened: Round, notices: Sequence[str] = (), at_start: S
         if store.close_round(closed, entry):
             if entry and closed.number % ROUNDS_BETWEEN_SAVES == 0:
                 save_ledger(store, closed.key, at_start.after([*since, entry]))
+            latest = [*since, entry] if entry else since
+            with best_effort(_logger, "bring the branch's decisions up to date", EngineError):
+                standing.refresh(store, at_start, latest)
             return report(closed, rows, at_start.acts)
     raise EngineError(f"round {opened.number} could not be closed: the stage's journal keeps changing")
 
@@ -98,6 +105,7 @@ def _close(
         sequence=entry.sequence,
         gating=totals.gating,
         only_weakened=totals.only_weakened,
+        cut_short=any(row.detail.cut_short for row in rows),
         unchecked=unchecked,
         notices=(
             *round_.notices,
@@ -121,6 +129,7 @@ def _entry(
         # The tree changed under the sensors, so their verdicts may add findings, but close and reopen none.
         seen, cleared = [change for change in seen if change.finding_id not in known.findings], []
     entry = JournalEntry(
+        **round_.origin,
         execution_id=round_.execution_id,
         stage=round_.stage,
         sequence=known.length + 1,

@@ -10,7 +10,10 @@ from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.policy.types import DEFAULT_STAGE, POLICY_FILE
+from sensorgate.steps import origin as origins
+from sensorgate.store.protocol import Store
 from sensorgate.workspace.git import base_tree
 from sensorgate.workspace.git.base_tree import BaseTree
 from sensorgate.workspace.git.commands import Prefetch, Repository
@@ -26,6 +29,10 @@ class Options(Value, frozen=True, kw_only=True):
     path: Path = Path()
     stage: str = DEFAULT_STAGE
     execution: str | None = None
+    repository: str | None = None
+    """The caller's name for the repository, in place of the one that git gives."""
+    origin: Origin | None = None
+    """Set by `identified`."""
     base: str | None = None
     everything: str | None = None
     """Why the caller wants everything in scope, if it does."""
@@ -34,10 +41,27 @@ class Options(Value, frozen=True, kw_only=True):
     commit: str | None = None
     """With either of these, that version is judged and not the working tree."""
     config: Path | None = None
+    require: Path | None = None
+    """An organisation's policy, whose sensors are added to the stage's."""
     use_cache: bool = True
     fail_fast: bool = False
     addressed: tuple[str, ...] = ()
     prefetch: Prefetch | None = None
+
+    @property
+    def key(self) -> RoundKey:
+        """Only for options that have been through `identified`."""
+        assert self.origin is not None
+        return self.origin.execution_key(self.execution or "").at(self.stage)
+
+
+def identified(options: Options, home: Path, store: Store | None = None) -> Options:
+    """The options with their origin, which says whose execution the id names."""
+    if options.origin is not None:
+        return options
+    execution = None if options.execution is None else checked("execution", options.execution)
+    root, repository = locate(starting_folder(options.path), options.prefetch)
+    return replace(options, origin=origins.of_execution(root, repository, options.repository, execution, home, store))
 
 
 class LocatedWorkspace(Value, frozen=True):
@@ -56,7 +80,7 @@ def locate_workspace(
     An execution that is only now `starting` has no base but the working tree.
     """
     checked("stage", options.stage)
-    pins = None if options.execution is None else Pins(home, checked("execution", options.execution))
+    pins = None if options.execution is None else Pins(home, identified(options, home).key.stored_id)
 
     def at(root: Path, repository: Repository | None) -> LocatedWorkspace:
         workspace = Workspace(

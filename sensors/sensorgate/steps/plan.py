@@ -15,7 +15,6 @@ from sensorgate.model import gate, ledger, scope
 from sensorgate.model.jobs import Job, SensorPlan
 from sensorgate.model.ledger import JournalEntry, StageLedger
 from sensorgate.model.round import Changes, Round, stage_history
-from sensorgate.model.round_key import RoundKey
 from sensorgate.model.sensor_run import UncheckedFile
 from sensorgate.model.tree_state import Request, TreeState
 from sensorgate.model.unchecked import NO_SENSOR, Unchecked, with_files
@@ -23,6 +22,7 @@ from sensorgate.policy.fields import as_tuple
 from sensorgate.policy.types import ChangedExpectations, Sensor
 from sensorgate.steps.journal import read_ledger
 from sensorgate.steps.reuse import with_cache_and_base_jobs
+from sensorgate.steps.standing import opening_ledger
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
 
@@ -53,13 +53,13 @@ def plan(
     `longest` bounds the round's deadline, in seconds. With no `toolchain`, nothing is cached.
     """
     stage = request.stage
-    key = key_of(request)
+    key = request.key
     rounds = store.rounds(key.whole)
     own = [other for other in rounds if other.stage == stage.name]
     stored = next((other for other in own if other.round_id == request.round_id), None)
     if stored is None:
         check_order(request, rounds)
-    known = read_ledger(store, key, stored.journal_length if stored else None)
+    known = read_ledger(store, key, stored.journal_length) if stored else opening_ledger(store, request)
     journal = store.journal(key)[: known.length] if any(map(_sees_history, stage.sensors)) else []
     cache = VerdictCache(store, request, toolchain)
     plans = sensor_plans(request, state, known, journal)
@@ -76,15 +76,12 @@ def plan(
     return Plan(stored, sensors if stored.sensors and stored.gate is None else (), known)
 
 
-def key_of(request: Request) -> RoundKey:
-    return RoundKey(None, request.execution_id, request.stage.name)
-
-
 def sensor_plans(
     request: Request, state: TreeState, known: StageLedger = _NO_FINDINGS, journal: Sequence[JournalEntry] = ()
 ) -> tuple[SensorPlan, ...]:
     """`journal` is read only for the histories that reviewers and `{context}` are given."""
     claimed = JournalEntry(
+        **request.origin,
         execution_id=request.execution_id,
         stage=request.stage.name,
         sequence=known.length + 1,
@@ -192,6 +189,7 @@ def check_order(request: Request, rounds: Sequence[Round]) -> None:
 def _draft(request: Request, state: TreeState, journal_length: int, seconds: float) -> Round:
     stage = request.stage
     return Round(
+        **request.origin,
         round_id=request.round_id,
         execution_id=request.execution_id,
         stage=stage.name,
@@ -210,6 +208,8 @@ def _draft(request: Request, state: TreeState, journal_length: int, seconds: flo
         addressed=request.addressed,
         journal_length=journal_length,
         notices=request.notices,
+        caveats=request.caveats,
+        required=request.required,
     )
 
 

@@ -11,20 +11,21 @@ from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import abbreviated_list, clean
-from sensorgate.model.round_key import RoundKey
+from sensorgate.model.round_key import Origin
 from sensorgate.model.tree_state import Request
 from sensorgate.policy.types import Policy, Scope, Stage
 from sensorgate.steps import trust
-from sensorgate.steps.locate import LocatedWorkspace, Options, locate_workspace
+from sensorgate.steps.locate import LocatedWorkspace, Options, identified, locate_workspace
+from sensorgate.steps.origin import remember
 from sensorgate.store.protocol import Store
 from sensorgate.workspace.git import pinning
 from sensorgate.workspace.git.base_tree import BaseTree
 from sensorgate.workspace.git.merge_base import NoBase
 from sensorgate.workspace.git.pins import Pins
 from sensorgate.workspace.tree import Tree
-from sensorgate.workspace.workspace import Workspace
+from sensorgate.workspace.workspace import Workspace, locate
 
-__all__ = ["Begun", "Options", "Prepared", "begin", "new_id", "prepare", "stage_at_start"]
+__all__ = ["Begun", "Options", "Prepared", "begin", "identified", "new_id", "prepare", "stage_at_start"]
 
 
 class Prepared(Value, frozen=True):
@@ -34,7 +35,7 @@ class Prepared(Value, frozen=True):
     workspace: Workspace
 
 
-class Begun(Value, frozen=True, kw_only=True):
+class Begun(Origin, frozen=True, kw_only=True):
     schema_version: int = 1
     execution_id: str
     stage: str
@@ -48,6 +49,7 @@ def new_id(prefix: str) -> str:
 
 def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
     """`pin=False` is for looking only: it leaves the stage's base unpinned."""
+    options = identified(options, home)
     asked, checkout = options, None
     if options.staged or options.commit is not None:
         from sensorgate.steps.select_version import select_version
@@ -70,8 +72,10 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
     tree = _tree(workspace, base, trusted.stage, options, notices)
     if pin and found.pins:
         _pin(found, found.pins, None if tree.state.changed is None else base, trusted.files, options)
+        _remember(asked, home)
 
     request = Request(
+        **(options.origin or Origin()).origin,
         round_id=new_id("r"),
         execution_id=options.execution or new_id("e"),
         named=options.execution is not None,
@@ -87,22 +91,27 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
 
 def begin(store: Store, options: Options, home: Path) -> Begun:
     """Pin the stage's base to the working tree as it is now."""
+    options = identified(options, home, store)
     if options.execution is None:
         raise UsageError("a base is pinned for an execution; pass --execution ID")
     found = locate_workspace(options, home, starting=True)
-    pins, listing = Pins(home, options.execution), found.workspace.listing
-    begun = Begun(execution_id=options.execution, stage=options.stage, pinned=True)
+    pins, listing = Pins(home, options.key.stored_id), found.workspace.listing
+    begun = Begun(
+        execution_id=options.execution, stage=options.stage, pinned=True, **(options.origin or Origin()).origin
+    )
     already = replace(begun, notices=("this stage's base was already pinned, and stays where it was",))
     if pins.of(options.stage):
         return already
-    if store.rounds(RoundKey(None, options.execution, options.stage)):
+    if store.rounds(options.key):
         why = "this stage has had a round, and a base from now would forgive what it found; start a new execution"
         return replace(begun, pinned=False, notices=(f"nothing was pinned: {why}",))
     gate_files = trust.gate_files(listing, found.trusted_base, options.stage, options.config)
     pin = pinning.of_working_tree(listing, pins, gate_files)
     if isinstance(pin, NoBase):
         return replace(begun, pinned=False, notices=(clean(f"nothing was pinned: {pin.why}"),))
-    return begun if pins.set(options.stage, pin) else already
+    is_first = pins.set(options.stage, pin)
+    _remember(options, home)
+    return begun if is_first else already
 
 
 def stage_at_start(options: Options, home: Path) -> Stage:
@@ -144,6 +153,10 @@ def _pin(
     elif found.trusted_base and pins.first() is None:
         # The change is unknown, so the stage gets no base. Later stages must still trust this one's policy.
         pins.set_first(pinning.of_base(listing, pins, found.trusted_base, gate_files, None))
+
+
+def _remember(options: Options, home: Path) -> None:
+    remember(locate(options.path, options.prefetch)[0], options.key.whole, home)
 
 
 def _listed(root: Path, path: str) -> str:

@@ -34,6 +34,7 @@ def record(
         known = read_ledger(store, round_.key, round_.journal_length).by_sensor()[plan.sensor.id]
     net_plan, net_outcomes = blame.settle_all(plan, outcomes)
     row, full_detail = build_row(round_, net_plan, net_outcomes, known, clock.now())
+    row = replace(row, **round_.origin)
     for file in row.evidence.proof:
         store.put_blob(keys.proof(round_.key, file.sha256), read_proof(file.sha256))
     if full_detail != FullDetail(detail=row.detail):

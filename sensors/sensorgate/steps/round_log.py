@@ -27,6 +27,7 @@ class ListedRun(Value, frozen=True):
 class RoundManifest(Value, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     round_id: str
+    repository: str | None = None
     execution_id: str
     stage: str
     round: int
@@ -62,6 +63,7 @@ def closing_events(report: Report, warnings: Iterable[str] = ()) -> Iterator[Eve
 def manifest(round_: Round, report: Report, rescued: tuple[str, ...], *, log_complete: bool) -> RoundManifest:
     return RoundManifest(
         round_id=round_.round_id,
+        repository=round_.repository,
         execution_id=round_.execution_id,
         stage=round_.stage,
         round=round_.number,

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
+from sensorgate.basics.text import clean
 from sensorgate.catalog import ECOSYSTEMS
 from sensorgate.model.tree_state import GITLINK, TreeState, differences, mode, object_id
 from sensorgate.steps.locate import Options
@@ -38,6 +39,11 @@ def select_version(options: Options, home: Path) -> tuple[Options, PrivateChecko
         place = checkout.top / start.relative_to(repository.top)
         inside = (folder for folder in (place, *place.parents) if folder.is_dir() and folder.resolve() == folder)
         options = replace(options, path=next(inside))
+    if options.commit is not None and options.origin:
+        origin = replace(options.origin, commit=version.commit)
+        if version.commit != options.origin.commit or version.branch:
+            origin = replace(origin, branch=clean(version.branch) or None)
+        options = replace(options, origin=origin)
     if options.commit is not None:
         options = _with_base_for_commit(options, version, repository, home)
     return options, checkout
@@ -82,7 +88,7 @@ def _with_base_for_commit(options: Options, version: Version, repository: Reposi
         # The checkout has a HEAD of its own, and the caller means the one here.
         is_relative = "HEAD" in options.base or options.base.startswith("@")
         return replace(options, base=(is_relative and repository.commit(options.base)) or options.base)
-    is_pinned = options.execution is not None and Pins(home, options.execution).of(options.stage) is not None
+    is_pinned = options.execution is not None and Pins(home, options.key.stored_id).of(options.stage) is not None
     if is_pinned or options.everything or options.changed is not None:
         return options
     checked_out = repository_around(starting_folder(options.path))

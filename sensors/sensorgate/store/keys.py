@@ -2,13 +2,19 @@
 
 import hashlib
 
+from sensorgate.basics.names import as_segment
 from sensorgate.basics.serialization import digest
 from sensorgate.model.round import Round
 from sensorgate.model.round_key import ExecutionKey, RoundKey
 
 
+def owner_mark(repository: str | None) -> str:
+    """How the name of a repository's object starts, so that an IAM policy can be limited to it."""
+    return "" if repository is None else f"@{as_segment(repository)}@"
+
+
 def execution_prefix(key: ExecutionKey) -> str:
-    return f"executions/{digest(key.stored_id)[:32]}"
+    return f"executions/{owner_mark(key.repository)}{digest(key.stored_id)[:32]}"
 
 
 def full_detail(key: ExecutionKey, content: bytes) -> str:

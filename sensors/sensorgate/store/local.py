@@ -1,5 +1,6 @@
 """The embedded store: rows in SQLite and blobs in files, all in the state folder."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,13 +11,17 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sensorgate.basics.errors import EngineError
+from sensorgate.basics.names import NO_REPOSITORY
 from sensorgate.basics.serialization import Page, from_json, to_json
+from sensorgate.basics.text import clean
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
-from sensorgate.model.round_key import ExecutionKey, RoundKey
+from sensorgate.model.round_key import EVERYWHERE, ExecutionKey, Origin, OriginFilter, RoundKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
+from sensorgate.model.standing import StandingDecision
 from sensorgate.store import cursor as cursors
 from sensorgate.store.sqlite import connect
+from sensorgate.system import leases
 from sensorgate.system.state import make_folder, write_whole
 
 T = TypeVar("T")
@@ -24,6 +29,7 @@ T = TypeVar("T")
 CACHE_BYTES = 128 * 1024 * 1024
 _PAGE_BYTES = 4 * 1024 * 1024
 _KEYS_PER_QUERY = 500
+_FILE = "store.sqlite3"
 _APPEND = "INSERT OR IGNORE INTO journal VALUES (?, ?, ?, ?)"
 
 
@@ -32,7 +38,11 @@ class LocalStore:
         self.home = home
         self._lock = RLock()
         with self._translated():
-            self._db = connect(make_folder(home) / "store.sqlite3")
+            self._db = connect(make_folder(home) / _FILE)
+
+    @staticmethod
+    def exists(home: Path) -> bool:
+        return os.path.exists(home / _FILE)
 
     def open_round(self, draft: Round) -> Round:
         with self.transaction() as db:
@@ -43,11 +53,11 @@ class LocalStore:
                 "SELECT max(number) FROM rounds WHERE execution_id = ? AND stage = ?", place
             ).fetchone()
             opened = replace(draft, number=(last or 0) + 1)
-            execution = Execution(execution_id=draft.execution_id, started_at=draft.started_at)
-            db.execute("INSERT OR IGNORE INTO executions VALUES (NULL, ?, ?)", (place[0], to_json(execution)))
+            execution = (place[0], to_json(Execution.begun_by(draft)), draft.execution_id)
+            db.execute("INSERT OR IGNORE INTO executions VALUES (NULL, ?, ?, ?)", execution)
             db.execute(
-                "INSERT INTO rounds VALUES (?, ?, ?, ?, 1, ?)",
-                (*place, opened.number, draft.round_id, to_json(opened)),
+                "INSERT INTO rounds VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?)",
+                (*place, opened.number, draft.round_id, to_json(opened), *_origin_values(draft), draft.tree_digest),
             )
             return opened
 
@@ -64,8 +74,31 @@ class LocalStore:
         query = "SELECT body FROM rounds WHERE execution_id = ? AND stage = coalesce(?, stage) ORDER BY stage, number"
         return self._all(Round, query, key.stored_id, key.stage if isinstance(key, RoundKey) else None)
 
-    def executions(self, limit: int, cursor: str | None) -> Page[Execution]:
-        return self._page(Execution, "executions", {}, limit, cursor)
+    def has_crashed(self, round_: Round) -> bool:
+        with self._translated():
+            return leases.has_crashed(self.home, round_.round_id)
+
+    def latest_on_tree(self, repository: str | None, stage: str, tree_digest: str) -> Round | None:
+        query = "SELECT body FROM rounds WHERE tree_digest = ? AND repository = ? AND stage = ? ORDER BY rowid DESC"
+        return next(iter(self._all(Round, f"{query} LIMIT 1", tree_digest, repository or NO_REPOSITORY, stage)), None)
+
+    def executions(self, limit: int, cursor: str | None, where: OriginFilter = EVERYWHERE) -> Page[Execution]:
+        equal = _columns(where)
+        with_a_round = f"execution_id IN (SELECT execution_id FROM rounds WHERE {_all_of(equal)})"
+        return self._page(Execution, "executions", with_a_round if equal else "1", equal, limit, cursor)
+
+    def executions_named(self, execution_id: str) -> list[ExecutionKey]:
+        return [found.key for found in self._all(Execution, "SELECT body FROM executions WHERE name = ?", execution_id)]
+
+    def standing(self, repository: str, branch: str, stage: str) -> list[StandingDecision]:
+        query = "SELECT body FROM standing WHERE repository = ? AND branch = ? AND stage = ?"
+        return self._all(StandingDecision, query, repository, branch, stage)
+
+    def put_standing(self, decision: StandingDecision) -> None:
+        act = decision.act
+        values = (act.repository, act.branch, act.stage, decision.id, to_json(decision))
+        with self.transaction() as db:
+            db.execute("INSERT OR REPLACE INTO standing VALUES (?, ?, ?, ?, ?)", values)
 
     def append(self, entry: JournalEntry) -> bool:
         values = _journal_values(entry)
@@ -86,12 +119,13 @@ class LocalStore:
                 row.sensor_id,
                 row.result,
                 to_json(row),
+                *_origin_values(row),
             )
             for row in rows
         ]
         # Closing the round syncs the write-ahead log, and with it these rows.
         with self.transaction(durable=False) as db:
-            db.executemany("INSERT OR IGNORE INTO sensor_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)
+            db.executemany("INSERT OR IGNORE INTO sensor_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def round_rows(self, round_: Round) -> list[SensorRun]:
         query = "SELECT body FROM sensor_runs WHERE execution_id = ? AND stage = ? AND round = ?"
@@ -102,8 +136,11 @@ class LocalStore:
         return found[0] if found else None
 
     def rows(self, where: RunFilter, limit: int, cursor: str | None) -> Page[SensorRun]:
-        equal = {name: value for name in where.__struct_fields__ if (value := getattr(where, name)) is not None}
-        return self._page(SensorRun, "sensor_runs", equal, limit, cursor)
+        execution = where.execution.stored_id if where.execution else None
+        equal = _columns(
+            where, execution_id=execution, stage=where.stage, sensor_id=where.sensor_id, result=where.result
+        )
+        return self._page(SensorRun, "sensor_runs", _all_of(equal), equal, limit, cursor)
 
     def put_blob(self, key: str, content: bytes) -> None:
         with self._translated():
@@ -170,10 +207,11 @@ class LocalStore:
         with self._translated():
             return [from_json(body, kind) for (body,) in self._db.execute(query, values)]
 
-    def _page(self, kind: type[T], table: str, equal: dict[str, str], limit: int, cursor: str | None) -> Page[T]:
+    def _page(
+        self, kind: type[T], table: str, condition: str, equal: dict[str, str], limit: int, cursor: str | None
+    ) -> Page[T]:
         before = cursors.decode(cursor, int, (table, equal)) if cursor is not None else 2**62
-        conditions = "".join(f" AND {column} = ?" for column in equal)
-        query = f"SELECT position, body FROM {table} WHERE position < ?{conditions} ORDER BY position DESC LIMIT ?"
+        query = f"SELECT position, body FROM {table} WHERE position < ? AND {condition} ORDER BY position DESC LIMIT ?"
         items: list[T] = []
         size = 0
         with self._translated():
@@ -183,6 +221,19 @@ class LocalStore:
                 items.append(from_json(body, kind))
                 before, size = position, size + len(body)
         return Page(items)
+
+
+def _origin_values(origin: Origin) -> tuple[str, str | None, str | None]:
+    return origin.repository or NO_REPOSITORY, origin.branch, origin.commit
+
+
+def _columns(where: OriginFilter, **others: str | None) -> dict[str, str]:
+    named = {"repository": where.repository, "branch": where.branch, "commit_id": where.commit} | others
+    return {column: clean(value) for column, value in named.items() if value is not None}
+
+
+def _all_of(columns: Mapping[str, str]) -> str:
+    return " AND ".join(f"{column} = ?" for column in columns) or "1"
 
 
 def _journal_values(entry: JournalEntry) -> tuple[str, str, int, bytes]:

@@ -6,8 +6,9 @@ from typing import Protocol
 from sensorgate.basics.serialization import Page
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
-from sensorgate.model.round_key import ExecutionKey, RoundKey
+from sensorgate.model.round_key import EVERYWHERE, ExecutionKey, OriginFilter, RoundKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
+from sensorgate.model.standing import StandingDecision
 
 DEFAULT_LIMIT = 50
 LARGEST_LIMIT = 1_000
@@ -28,7 +29,23 @@ class Store(Protocol):
     def rounds(self, key: ExecutionKey) -> list[Round]:
         """Those of one stage, given a `RoundKey`. By stage, then by number, with every write so far."""
 
-    def executions(self, limit: int, cursor: str | None) -> Page[Execution]: ...
+    def has_crashed(self, round_: Round) -> bool:
+        """Whether the round's process is known to be gone, before its deadline says so."""
+
+    def latest_on_tree(self, repository: str | None, stage: str, tree_digest: str) -> Round | None:
+        """The last round to be opened, in any of the repository's executions. With every write so far."""
+
+    def executions(self, limit: int, cursor: str | None, where: OriginFilter = EVERYWHERE) -> Page[Execution]:
+        """Those with a round that the filter admits."""
+
+    def executions_named(self, execution_id: str) -> list[ExecutionKey]:
+        """One for each repository that has used the id."""
+
+    def standing(self, repository: str, branch: str, stage: str) -> list[StandingDecision]:
+        """With every write so far, in no order."""
+
+    def put_standing(self, decision: StandingDecision) -> None:
+        """A later write of one decision replaces an earlier."""
 
     def append(self, entry: JournalEntry) -> bool:
         """False if the entry's sequence number is taken."""

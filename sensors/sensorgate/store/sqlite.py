@@ -24,6 +24,29 @@ _MIGRATIONS = (
     CREATE TABLE cache (end INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, body BLOB NOT NULL);
     """,
     "CREATE INDEX runs_by_round ON sensor_runs (execution_id, stage, round)",
+    """
+    -- From here on `execution_id` holds `ExecutionKey.stored_id`, and `name` the id alone.
+    ALTER TABLE executions ADD COLUMN name TEXT;
+    UPDATE executions SET name = execution_id;
+    CREATE INDEX executions_by_name ON executions (name);
+    ALTER TABLE rounds ADD COLUMN repository TEXT NOT NULL DEFAULT 'none';
+    ALTER TABLE rounds ADD COLUMN branch TEXT;
+    ALTER TABLE rounds ADD COLUMN commit_id TEXT;
+    ALTER TABLE rounds ADD COLUMN tree_digest TEXT;
+    CREATE INDEX rounds_by_repository ON rounds (repository);
+    CREATE INDEX rounds_by_branch ON rounds (branch, repository);
+    CREATE INDEX rounds_by_commit ON rounds (commit_id);
+    CREATE INDEX rounds_by_tree ON rounds (tree_digest, repository, stage);
+    ALTER TABLE sensor_runs ADD COLUMN repository TEXT NOT NULL DEFAULT 'none';
+    ALTER TABLE sensor_runs ADD COLUMN branch TEXT;
+    ALTER TABLE sensor_runs ADD COLUMN commit_id TEXT;
+    CREATE INDEX runs_by_repository ON sensor_runs (repository);
+    CREATE INDEX runs_by_own_sensor ON sensor_runs (repository, sensor_id);
+    CREATE INDEX runs_by_branch ON sensor_runs (branch);
+    CREATE INDEX runs_by_commit ON sensor_runs (commit_id);
+    CREATE TABLE standing (repository TEXT, branch TEXT, stage TEXT, decision_id TEXT, body BLOB NOT NULL,
+        PRIMARY KEY (repository, branch, stage, decision_id))
+    """,
 )
 _BUSY_SECONDS = 60
 

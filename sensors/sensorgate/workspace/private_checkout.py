@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import weakref
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
@@ -50,17 +51,31 @@ class PrivateCheckout:
         return self.origin / folder.relative_to(self.top)
 
 
+def abandoned_slots(folder: Path) -> Iterator[Path]:
+    """The checkouts of one workspace that killed runs left. No round can take a slot until the next is asked for."""
+    for slot in sorted(folder.glob("*/")):
+        if (lock := _take(slot)) is not None:
+            try:
+                yield slot
+            finally:
+                os.close(lock)
+
+
+def _take(slot: Path) -> int | None:
+    """The slot's lock, unless it is in use."""
+    lock = os.open(slot.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return None
+    return lock
+
+
 def _free_slot(folder: Path) -> tuple[Path, int]:
     """Rounds take turns at the same few paths, because a verdict is cached for the folder that it was reached in."""
-    for number in count():
-        lock = os.open(folder / f"{number}.lock", os.O_CREAT | os.O_RDWR, 0o600)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(lock)
-        else:
-            break
-    return folder / str(number), lock
+    slots = (folder / str(number) for number in count())
+    return next((slot, lock) for slot in slots if (lock := _take(slot)) is not None)
 
 
 def _release(slot: Path, lock: int) -> None:

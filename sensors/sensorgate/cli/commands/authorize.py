@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from sensorgate.cli import arguments, backend, output
+from sensorgate.cli import arguments, backend, lookup, output
 from sensorgate.policy.types import DEFAULT_STAGE
 from sensorgate.render import wording
 from sensorgate.render.style import safe
@@ -12,7 +12,7 @@ from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--execution", metavar="ID", required=True)
+    lookup.add_execution(parser)
     parser.add_argument("--stage", default=DEFAULT_STAGE, metavar="S", help="default: %(default)s")
     backend.add_attribution(parser)
     arguments.add_format(parser)
@@ -22,9 +22,9 @@ def execute(args: Namespace) -> int:
     if stack := backend.stack():
         from sensorgate.remote.decisions import authorize
 
-        act = authorize(stack, args.execution, args.stage, args.reason)
+        act = authorize(stack, lookup.remote_execution(args), args.stage, args.reason)
     else:
         with closing(open_store()) as store:
-            act = waivers.authorize(store, args.execution, args.stage, backend.actor(args), args.reason)
+            act = waivers.authorize(store, lookup.execution(store, args), args.stage, backend.actor(args), args.reason)
     output.show(act, args.format, lambda _: f"{safe(wording.disclosure(act))}\n")
     return 0

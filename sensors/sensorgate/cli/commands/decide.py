@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from sensorgate.cli import arguments, backend, output
+from sensorgate.cli import arguments, backend, lookup, output
 from sensorgate.model.verdict import DECIDED
 from sensorgate.render import ledger
 from sensorgate.steps import waivers
@@ -12,7 +12,7 @@ from sensorgate.store.factory import open_store
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="FINDING_ID")
-    parser.add_argument("--execution", metavar="ID", required=True)
+    lookup.add_execution(parser)
     parser.add_argument("--as", dest="status", required=True, choices=[status.value for status in DECIDED])
     backend.add_attribution(parser)
     parser.add_argument("--reference", metavar="REF", help="where the work went, such as a ticket; a split needs it")
@@ -20,13 +20,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> int:
-    what, why = (args.execution, args.id, args.status), (args.reason, args.reference)
+    what, why = (args.id, args.status), (args.reason, args.reference)
     if stack := backend.stack():
         from sensorgate.remote.decisions import decide_finding
 
-        finding = decide_finding(stack, *what, *why)
+        finding = decide_finding(stack, lookup.remote_execution(args), *what, *why)
     else:
         with closing(open_store()) as store:
-            finding = waivers.decide_finding(store, *what, backend.actor(args), *why)
+            finding = waivers.decide_finding(store, lookup.execution(store, args), *what, backend.actor(args), *why)
     output.show(finding, args.format, lambda style: ledger.render_decided(finding, style))
     return 0

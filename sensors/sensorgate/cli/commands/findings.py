@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from sensorgate.basics.serialization import Page
-from sensorgate.cli import arguments, output
+from sensorgate.cli import arguments, lookup, output
 from sensorgate.model.verdict import Status
 from sensorgate.render import ledger
 from sensorgate.steps import waivers
@@ -12,15 +12,16 @@ from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--execution", metavar="ID", required=True)
+    lookup.add_execution(parser)
     parser.add_argument("--stage", metavar="S")
     parser.add_argument("--status", choices=[status.value for status in Status])
+    lookup.add_filters(parser)
     arguments.add_format(parser)
 
 
 def execute(args: Namespace) -> int:
     with closing(open_store()) as store:
-        found = waivers.findings(store, args.execution, args.stage)
+        found = waivers.findings(store, lookup.execution(store, args), args.stage, lookup.filters(args))
     chosen = [finding for finding in found if args.status in (None, finding.status)]
     output.show(Page(chosen), args.format, lambda style: ledger.render(chosen, style))
     return 0

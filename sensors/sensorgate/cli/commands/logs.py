@@ -6,25 +6,24 @@ from contextlib import closing
 
 from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import to_json
-from sensorgate.cli import arguments, output
+from sensorgate.cli import arguments, lookup, output
 from sensorgate.local.follow import Line, Reader
 from sensorgate.render.style import Style, safe
 from sensorgate.store.factory import open_store
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--execution", metavar="ID", required=True)
+    lookup.add_execution(parser)
     parser.add_argument("--stage", metavar="S", help="default: every stage")
     parser.add_argument("--follow", action="store_true", help="go on printing until every round has ended")
     arguments.add_format(parser)
 
 
 def execute(args: Namespace) -> int:
-    execution_id = checked("execution", args.execution)
     stage = None if args.stage is None else checked("stage", args.stage)
     style = Style.of(sys.stdout)
     with closing(open_store()) as store:
-        reader = Reader(store, execution_id, stage)
+        reader = Reader(store, lookup.execution(store, args).narrowed(stage))
         for lines in reader.follow() if args.follow else [reader.read()[0]]:
             if args.format == "json":
                 output.write(b"".join(to_json(line) + b"\n" for line in lines))

@@ -10,6 +10,8 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked
 from sensorgate.basics.text import secret_values
@@ -20,9 +22,10 @@ from sensorgate.delivery.destination import Destination, Hints, Kind
 from sensorgate.delivery.host import Host
 from sensorgate.delivery.publisher import Order, Publication, publish
 from sensorgate.model.gate import EXIT_CODES, Action
+from sensorgate.model.round_key import Origin
 from sensorgate.render.style import safe
 from sensorgate.steps import query
-from sensorgate.steps.prepare import Options, prepare
+from sensorgate.steps.prepare import Options, identified, prepare
 from sensorgate.store.factory import open_store
 from sensorgate.system import state
 from sensorgate.workspace.workspace import repository_around
@@ -64,13 +67,15 @@ def execute(args: Namespace) -> int:
 def _publish(args: Namespace) -> Publication:
     execution_id = checked("execution", args.execution)
     with closing(open_store()) as store:
-        stage = query.rounds(store, execution_id, args.stage and checked("stage", args.stage))[-1].stage
         config = None if args.config is None else Path(args.config)
-        options = Options(path=Path(args.path), stage=stage, execution=execution_id, config=config, changed=())
-        prepared = prepare(options, state.home(), pin=False)
+        options = Options(path=Path(args.path), execution=execution_id, config=config, changed=())
+        here = identified(options, state.home(), store).key.whole
+        execution = query.find(store, execution_id, here=here)
+        last = query.rounds(store, execution.narrowed(args.stage and checked("stage", args.stage)))[-1]
+        prepared = prepare(replace(options, stage=last.stage, origin=Origin(**last.origin)), state.home(), pin=False)
 
         def read() -> Coverage | None:
-            return coverage(query.rounds(store, execution_id), prepared.policy, args.stage, final=args.final)
+            return coverage(query.rounds(store, execution), prepared.policy, args.stage, final=args.final)
 
         if (covered := read()) is None:
             return Publication(execution_id=execution_id, notices=(_NOT_MARKED,))
@@ -79,7 +84,7 @@ def _publish(args: Namespace) -> Publication:
             raise UsageError(f"{prepared.workspace.root} is in no git repository, so it has no branch to publish")
         where = destination.find(_flags(args), os.environ, repository)
         order = Order(
-            execution_id=execution_id,
+            execution=execution,
             destination=where,
             tree=tree.digest_of(repository, where.commit),
             name=checked("--name", args.name),

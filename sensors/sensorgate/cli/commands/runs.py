@@ -3,9 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
+from msgspec.structs import asdict, replace
+
 from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import Page
-from sensorgate.cli import arguments, output
+from sensorgate.cli import arguments, lookup, output
 from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.model.verdict import Result
 from sensorgate.render import wording
@@ -15,7 +17,8 @@ from sensorgate.store.protocol import DEFAULT_LIMIT, LARGEST_LIMIT
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--execution", metavar="ID")
+    lookup.add_execution(parser, required=False)
+    lookup.add_filters(parser)
     parser.add_argument("--stage", metavar="S")
     parser.add_argument("--sensor", metavar="ID")
     parser.add_argument("--result", type=str.upper, choices=[result.value for result in Result])
@@ -26,12 +29,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> int:
     where = RunFilter(
-        execution_id=None if args.execution is None else checked("execution", args.execution),
+        **asdict(lookup.filters(args)),
         stage=None if args.stage is None else checked("stage", args.stage),
         sensor_id=None if args.sensor is None else checked("sensor", args.sensor),
         result=args.result and Result(args.result),
     )
     with closing(open_store()) as store:
+        if args.execution is not None:
+            where = replace(where, execution=lookup.execution(store, args), repository=None)
         page = store.rows(where, args.limit, args.cursor)
     output.show(page, args.format, lambda style: _as_text(page, style))
     return 0
@@ -44,6 +49,7 @@ def _as_text(page: Page[SensorRun], style: Style) -> str:
         [
             r.sensor_run_id,
             r.timestamp,
+            r.repository or "",
             r.execution_id,
             r.stage,
             str(r.round),
@@ -53,6 +59,8 @@ def _as_text(page: Page[SensorRun], style: Style) -> str:
         ]
         for r in page.items
     ]
-    heading, *lines = table([["ID", "TIME", "EXECUTION", "STAGE", "ROUND", "SENSOR", "RESULT", ""], *cells])
+    heading, *lines = table(
+        [["ID", "TIME", "REPOSITORY", "EXECUTION", "STAGE", "ROUND", "SENSOR", "RESULT", ""], *cells]
+    )
     more = [style(f"more: --cursor {page.next_cursor}", "dim")] if page.next_cursor else []
     return "\n".join([style(heading, "bold"), *lines, *more]) + "\n"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from botocore.exceptions import BotoCoreError, ClientError
 from pynamodb.exceptions import PynamoDBException
 
-from sensorgate.basics.errors import EngineError
+from sensorgate.basics.errors import AccessDeniedError, EngineError
 
 
 @contextmanager
@@ -16,4 +16,6 @@ def translated(action: str) -> Iterator[None]:
         yield
     except (BotoCoreError, ClientError, PynamoDBException) as error:
         # PynamoDB's own words can be as bare as "Failed to write transaction items".
-        raise EngineError(f"cannot {action}: {getattr(error, 'cause', None) or error}") from error
+        cause = getattr(error, "cause", None) or error
+        denied = isinstance(cause, ClientError) and cause.response["Error"].get("Code", "").startswith("AccessDenied")
+        raise (AccessDeniedError if denied else EngineError)(f"cannot {action}: {cause}") from error

@@ -7,7 +7,7 @@ from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import from_json, to_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round_key import RoundKey
-from sensorgate.store.aws.table import CONTENT_BYTES, DynamoTable, Item, key
+from sensorgate.store.aws.table import CONTENT_BYTES, DynamoTable, Item, key, key_in
 
 
 def prepare(table: DynamoTable, entry: JournalEntry) -> Item:
@@ -21,7 +21,7 @@ def prepare(table: DynamoTable, entry: JournalEntry) -> Item:
     if len(content) <= CONTENT_BYTES:
         head.content = content
         return head
-    head.target = key("chunks", hashlib.sha256(content).hexdigest())
+    head.target = key_in(RoundKey.of(entry).repository, "chunks", hashlib.sha256(content).hexdigest())
     for index, start in enumerate(range(0, len(content), CONTENT_BYTES)):
         table.new(head.target, key("chunk", index), content=content[start : start + CONTENT_BYTES]).save()
     return head
@@ -40,7 +40,7 @@ def read(table: DynamoTable, place: RoundKey, after: int) -> list[JournalEntry]:
 
 
 def _partition(place: RoundKey) -> str:
-    return key("journal", place.stored_id, place.stage)
+    return key_in(place.repository, "journal", place.execution, place.stage)
 
 
 def _entry(table: DynamoTable, head: Item) -> JournalEntry:

@@ -1,6 +1,6 @@
 """The store protocol over one DynamoDB table and one S3 bucket."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,11 +14,12 @@ from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Page, from_json, to_json
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round import Execution, Round
-from sensorgate.model.round_key import ExecutionKey, RoundKey
+from sensorgate.model.round_key import EVERYWHERE, ExecutionKey, OriginFilter, RoundKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
-from sensorgate.store.aws import cache, journal, listing
+from sensorgate.model.standing import StandingDecision
+from sensorgate.store.aws import cache, feeds, journal, listing
 from sensorgate.store.aws.failures import translated
-from sensorgate.store.aws.table import DynamoTable, Item, key, plain, vacant
+from sensorgate.store.aws.table import DynamoTable, Item, key, key_in, vacant
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -45,7 +46,7 @@ class AwsStore:
                 opened = replace(draft, number=from_json(last.body, Round).number + 1 if last else 1)
                 item = self._round_item(opened, pending=opened.round_id)
                 claim = table.new(key("round", draft.round_id), "claim", target=f"{item.pk} {item.sk}")
-                if table.commit((item, vacant()), (claim, vacant()), self._execution_write(draft)):
+                if table.commit((item, vacant()), (claim, vacant()), *self._listings(draft, claim.target)):
                     return opened
         raise EngineError(f"no round of stage {draft.stage!r} could be opened: its numbers keep being taken")
 
@@ -58,10 +59,36 @@ class AwsStore:
         with self._using_table():
             return [from_json(item.body, Round) for item in self._table.under(_partition(key), _rounds_prefix(key))]
 
-    def executions(self, limit: int, cursor: str | None) -> Page[Execution]:
+    def has_crashed(self, round_: Round) -> bool:
+        """Never: the state machine closes a round that it loses."""
+        return False
+
+    def latest_on_tree(self, repository: str | None, stage: str, tree_digest: str) -> Round | None:
         with self._using_table():
-            page = listing.page(self._table, {"feed": "executions"}, limit, cursor)
+            pointer = self._table.last(key_in(repository, "tree", tree_digest), key("round", stage) + "#")
+            return self._claimed(pointer) if pointer else None
+
+    def executions(self, limit: int, cursor: str | None, where: OriginFilter = EVERYWHERE) -> Page[Execution]:
+        wanted = feeds.facets(where)
+        with self._using_table():
+            page = listing.page(self._table, feeds.narrowest("executions", wanted), wanted, limit, cursor)
         return Page([from_json(item.body, Execution) for item in page.items], page.next_cursor)
+
+    def executions_named(self, execution_id: str) -> list[ExecutionKey]:
+        with self._using_table():
+            items = self._table.under(key("start", execution_id), "execution")
+            return [from_json(item.body, Execution).key for item in items]
+
+    def standing(self, repository: str, branch: str, stage: str) -> list[StandingDecision]:
+        with self._using_table():
+            items = self._table.under(key_in(repository, "standing", branch, stage), "decision#")
+            return [from_json(item.body, StandingDecision) for item in items]
+
+    def put_standing(self, decision: StandingDecision) -> None:
+        act = decision.act
+        place = key_in(act.repository, "standing", act.branch or "", act.stage), key("decision", decision.id)
+        with self._using_table():
+            self._table.new(*place, body=to_json(decision).decode()).save()
 
     def append(self, entry: JournalEntry) -> bool:
         with self._using_table():
@@ -74,21 +101,8 @@ class AwsStore:
     def put_rows(self, rows: Sequence[SensorRun]) -> None:
         with self._using_table():
             for row in rows:
-                body = to_json(row)
-                item = self._table.new(key("run", row.sensor_run_id), "row", body=body.decode())
-                pointer = self._table.new(
-                    _partition(RoundKey.of(row)),
-                    key("run", row.stage, row.round, row.sensor_run_id),
-                    target=item.pk,
-                    size=len(body),
-                    expires=item.expires,
-                    at=key(row.timestamp, row.round, row.sensor_run_id),
-                    feed="runs",
-                    sensor=plain(row.sensor_id),
-                    stage=plain(row.stage),
-                    result=row.result.value,
-                )
-                self._table.commit((item, vacant()), (pointer, None))
+                item, *pointers = self._row_items(row)
+                self._table.commit((item, vacant()), *((pointer, None) for pointer in pointers))
 
     def round_rows(self, round_: Round) -> list[SensorRun]:
         prefix = key("run", round_.stage, round_.number) + "#"
@@ -97,16 +111,15 @@ class AwsStore:
 
     def row(self, sensor_run_id: str) -> SensorRun | None:
         with self._using_table():
-            item = self._table.get(key("run", sensor_run_id), "row")
+            pointer = self._table.get(key("where", sensor_run_id), "row")
+            item = self._table.get(pointer.target if pointer else key("run", sensor_run_id), "row")
         return from_json(item.body, SensorRun) if item else None
 
     def rows(self, where: RunFilter, limit: int, cursor: str | None) -> Page[SensorRun]:
-        narrowest_first = {"sensor": where.sensor_id, "stage": where.stage, "result": where.result}
-        equal = {name: plain(str(value)) for name, value in narrowest_first.items() if value is not None}
-        if where.execution_id is not None:
-            equal = {"pk": key("execution", where.execution_id), **equal}
+        wanted = feeds.facets(where, sensor=where.sensor_id, stage=where.stage, result=where.result)
+        index = ("pk", _partition(where.execution)) if where.execution else feeds.narrowest("runs", wanted)
         with self._using_table():
-            page = listing.page(self._table, equal or {"feed": "runs"}, limit, cursor)
+            page = listing.page(self._table, index, wanted, limit, cursor)
             return Page(self._rows(page.items), page.next_cursor)
 
     def put_blob(self, key: str, content: bytes) -> None:
@@ -148,14 +161,40 @@ class AwsStore:
             return from_json(item.body, Round)
         raise EngineError(f"the stored item {claim.target} is missing")
 
-    def _execution_write(self, draft: Round) -> tuple[Item, Condition]:
-        """The execution keeps its first round's start, and expires with its latest."""
-        place = key("start", draft.key.stored_id), "execution"
-        if stored := self._table.get(*place):
-            return self._table.new(*place, body=stored.body, feed=stored.feed, at=stored.at), Item.at == stored.at
-        body = to_json(Execution(execution_id=draft.execution_id, started_at=draft.started_at)).decode()
-        first = self._table.new(*place, body=body, feed="executions", at=key(draft.started_at, draft.execution_id))
-        return first, vacant()
+    def _listings(self, draft: Round, target: str) -> Iterator[tuple[Item, Condition | None]]:
+        """What leads to a new round, and its execution. That keeps its first round's start, and expires last."""
+        table, repository = self._table, draft.key.repository
+        place = key("start", draft.execution_id), key_in(repository, "execution")
+        if stored := table.get(*place):
+            start = table.new(*place, body=stored.body, feed=stored.feed, at=stored.at, facets=stored.facets)
+            yield start, Item.at == stored.at
+        else:
+            body, at = to_json(Execution.begun_by(draft)).decode(), key(draft.started_at, draft.execution_id)
+            start = table.new(*place, body=body, feed="executions", at=at, facets=feeds.facets(draft))
+            yield start, vacant()
+        facets = feeds.facets(draft)
+        for feed in feeds.holding("executions", facets):
+            entry = (key_in(repository, "start", draft.execution_id), key("feed", feed))
+            yield table.new(*entry, body=start.body, feed=feed, at=start.at, facets=facets), None
+        if draft.tree_digest:
+            judged = key_in(draft.repository, "tree", draft.tree_digest)
+            yield table.new(judged, key("round", draft.stage, draft.started_at, draft.round_id), target=target), None
+
+    def _row_items(self, row: SensorRun) -> Iterator[Item]:
+        """The row, then the small items that lead to it."""
+        table, body, place = self._table, to_json(row), RoundKey.of(row)
+        item = table.new(key_in(row.repository, "run", row.sensor_run_id), "row", body=body.decode())
+        yield item
+        if row.repository:
+            yield table.new(key("where", row.sensor_run_id), "row", target=item.pk, expires=item.expires)
+        facets = feeds.facets(row, sensor=row.sensor_id, stage=row.stage, result=row.result)
+        at = key(row.timestamp, row.round, row.sensor_run_id)
+        pointer = {"target": item.pk, "size": len(body), "expires": item.expires, "at": at, "facets": facets}
+        indexed = {name: facets[name] for name in ("sensor", "stage", "result")}
+        in_round = key("run", row.stage, row.round, row.sensor_run_id)
+        yield table.new(_partition(place), in_round, feed="runs", **indexed, **pointer)
+        for feed in feeds.holding("runs", facets):
+            yield table.new(item.pk, key("feed", feed), feed=feed, **pointer)
 
     def _rows(self, pointers: Iterable[Item]) -> list[SensorRun]:
         targets = [pointer.target for pointer in pointers]
@@ -164,7 +203,7 @@ class AwsStore:
 
 
 def _partition(place: ExecutionKey) -> str:
-    return key("execution", place.stored_id)
+    return key_in(place.repository, "execution", place.execution)
 
 
 def _rounds_prefix(place: ExecutionKey) -> str:

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 
-from pynamodb.attributes import BinaryAttribute, NumberAttribute, UnicodeAttribute
+from pynamodb.attributes import BinaryAttribute, JSONAttribute, NumberAttribute, UnicodeAttribute
 from pynamodb.exceptions import TransactWriteError
 from pynamodb.expressions.condition import Condition
 from pynamodb.indexes import AllProjection, GlobalSecondaryIndex, LocalSecondaryIndex
@@ -13,13 +13,13 @@ from pynamodb.models import Model
 from pynamodb.transactions import TransactWrite
 
 from sensorgate.basics.errors import EngineError
-from sensorgate.basics.names import NAME_PATTERN
+from sensorgate.basics.names import NAME_PATTERN, is_repository
 from sensorgate.basics.serialization import digest
 
 # DynamoDB allows an item 400 KB, which leaves this much room for its keys.
 CONTENT_BYTES = 380_000
 DAY_SECONDS = 86_400
-_LAYOUT = 1
+_LAYOUT = 2
 _COMMIT_ATTEMPTS = 8
 _TRANSIENT = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
@@ -67,6 +67,8 @@ class Item(Model):
     sensor = UnicodeAttribute(null=True)
     stage = UnicodeAttribute(null=True)
     result = UnicodeAttribute(null=True)
+    facets = JSONAttribute(null=True)
+    """What a list can be filtered by. Layout 1 had only the attributes above."""
 
     by_pk = _ByExecution()
     by_feed = _index("feed")
@@ -91,8 +93,13 @@ def key(kind: str, *parts: str | int) -> str:
     return "#".join([kind, *(f"{part:08}" if isinstance(part, int) else plain(part) for part in parts)])
 
 
+def key_in(repository: str | None, kind: str, *parts: str | int) -> str:
+    """A partition's key. Those of a repository all hold `#@NAME#`, so that an IAM policy can be limited to them."""
+    return key(kind, *parts) if repository is None else key(f"{kind}#@{plain(repository)}", *parts)
+
+
 def plain(name: str) -> str:
-    return name if re.fullmatch(NAME_PATTERN, name) else f"!{digest(name)}"
+    return name if re.fullmatch(NAME_PATTERN, name) or is_repository(name) else f"!{digest(name)}"
 
 
 def vacant() -> Condition:

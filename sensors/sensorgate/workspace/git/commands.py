@@ -57,6 +57,8 @@ _BRANCHES = (
     "--format=%(HEAD)%(refname) %(objectname) %(symref)",
     *(ref.replace("/origin/", "/*/") for ref in DEFAULT_BRANCHES),
 )
+HEAD = ("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+REMOTES = ("config", "--null", "--get-regexp", r"^remote\..*\.url$")
 _TREE = ("ls-tree", "-r", "-z", "--full-name")
 IGNORE_FILE = ".gitignore"
 # Ignore files are listed even if they are ignored, so that one which hides itself is found with no second walk.
@@ -145,6 +147,8 @@ class Prefetch:
             for fork in forks:
                 self._start(*_TREE, fork.output().strip())
             self._start(*STALE)
+            self._start(*HEAD)
+            self._start(*REMOTES)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -153,8 +157,11 @@ class Prefetch:
                 unused.kill()
 
     def take(self, folder: Path, args: tuple[str, ...]) -> GitCommand | None:
-        """Each command is handed out once: a second caller wants to know how things are by then."""
-        return self._started.pop(args, None) if folder == self._folder else None
+        """A command is handed out once, since a second caller wants to know how things are by then."""
+        if folder != self._folder:
+            return None
+        # Where the repository is cannot change.
+        return self._started.get(args) if args == _WHERE else self._started.pop(args, None)
 
     def _start(self, *args: str) -> GitCommand:
         self._started[args] = GitCommand(self._folder, *args)

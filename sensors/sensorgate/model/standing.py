@@ -1,0 +1,36 @@
+"""A decision that stands for a branch, beyond the execution in which it was made."""
+
+from typing import Literal
+
+from sensorgate.basics.serialization import Value
+from sensorgate.model.ledger import FindingEvent, JournalEntry
+
+
+class Twin(Value, frozen=True, array_like=True):
+    """Another finding with the same sensor, file, rule and message."""
+
+    id: str
+    line: int | None
+    column: int | None
+
+
+class StandingDecision(Value, frozen=True, kw_only=True):
+    schema_version: Literal[1] = 1
+    act: JournalEntry
+    """The decision as a person made it. It names the repository, the branch and the stage."""
+    sighting: FindingEvent
+    """The finding as it was last seen."""
+    tree_digest: str
+    twins: tuple[Twin, ...] = ()
+    """Without them, one that outlived the decided finding would be taken for it."""
+    ended: bool = False
+    """Whether some execution saw the finding go. One that comes back is a new one."""
+
+    @property
+    def id(self) -> str:
+        return decision_id(self.act)
+
+
+def decision_id(act: JournalEntry) -> str:
+    """The same in every execution that has the decision. Later decisions sort after earlier ones."""
+    return f"{act.timestamp} {act.changes[0].finding_id}"

@@ -1,0 +1,48 @@
+"""What a repository is called, the same in every clone of it."""
+
+import re
+from urllib.parse import urlsplit
+
+from sensorgate.basics.names import is_repository
+from sensorgate.basics.serialization import digest
+from sensorgate.workspace.git.commands import REMOTES, Repository
+
+LOCAL = "local/"
+"""How the name of a repository with no remote starts."""
+
+_SCP_FORM = re.compile(r"(?:[^/]*@)?([^/:@]+):(.*)")
+
+
+def name_of(repository: Repository) -> str | None:
+    """The remote's `host/path`, else a name made from the first commit. None before there is one."""
+    urls: dict[str, str] = {}
+    for setting in repository.start(*REMOTES).output(unless=(1,)).split("\0")[:-1]:
+        key, _, url = setting.partition("\n")
+        urls.setdefault(key, url)
+    origin_first = sorted(urls, key=lambda key: key != "remote.origin.url")
+    if name := next(filter(None, (name_in(urls[key]) for key in origin_first)), None):
+        return name
+    first = repository.start("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--").output(unless=(128,))
+    return f"{LOCAL}{first[:16]}" if first else None
+
+
+def name_in(url: str) -> str | None:
+    """With no scheme, credentials or port, so that SSH and HTTPS give one name. None for a folder."""
+    if "://" in url:
+        try:
+            # Whatever comes before the last `@` may be a password, even if it holds a `/`.
+            parts = urlsplit("//" + url.partition("://")[2].rpartition("@")[2])
+        except ValueError:
+            return None
+        host, path = "" if url.startswith("file:") else parts.hostname, parts.path
+    elif scp := _SCP_FORM.fullmatch(url):
+        host, path = scp[1].lower(), scp[2]
+    else:
+        return None
+    if not host:
+        return None
+    name = "/".join([host, *filter(None, path.rstrip("/").removesuffix(".git").split("/"))])
+    if is_repository(name):
+        return name
+    readable = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:150]
+    return f"{readable}-{digest(name)[:12]}".lstrip("-")
