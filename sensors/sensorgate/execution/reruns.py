@@ -38,7 +38,7 @@ def confirm(running: RunningJob, verdict: Verdict) -> Rerun:
     suspects = [finding for finding in verdict.findings if not chooses or (finding in ids and ids[finding].name)]
     executed = verdict.tests.executed if verdict.tests else 0
     alone = _passing(running, suspects, ids, chosen, executed)[0] if suspects else []
-    flaky, whole = _passing(running, alone, ids, None, executed) if alone else ([], verdict)
+    flaky, whole = _passing(running, alone, ids, running.job.tests, executed) if alone else ([], verdict)
 
     excused = [finding for finding in flaky if not _gates(running, finding, ids.get(finding))]
     remaining = tuple(finding for finding in verdict.findings if finding not in excused)
