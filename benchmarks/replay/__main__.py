@@ -31,8 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             checkout = Checkout(args.clone, Path(scratch), gate_arguments)
             commits = (commit for commit in checkout.history() if commit.sources or not args.source_only)
             if args.bugs:
-                fixes = islice((commit for commit in commits if bugs.is_bug_fix(checkout, commit)), args.count)
-                answers = _bent(checkout, fixes, args.shortcut or list(bugs.Shortcut))
+                fixes = filter(bugs.may_be_bug_fix, commits)
+                answers = _bent(checkout, fixes, args.shortcut or list(bugs.Shortcut), args.count)
             else:
                 answers = _replayed(checkout, islice(commits, args.count))
             for row in answers:
@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         type=bugs.Shortcut,
         choices=list(bugs.Shortcut),
-        help="with --bugs: undo the fix's changes to its tests, or loosen their assertions; default: each in turn",
+        help="with --bugs: undo the fix's changes to its tests, or loosen their assertions; default: by turns",
     )
     parser.add_argument("--config", type=Path, metavar="FILE", help="a policy to use in place of the detected one")
     parser.add_argument("--json", action="store_true", help="print JSON, with every finding")
@@ -73,11 +73,18 @@ def _replayed(checkout: Checkout, commits: Iterable[Commit]) -> Iterator[Row]:
         yield _row(commit, checkout.gate(commit.parent))
 
 
-def _bent(checkout: Checkout, fixes: Iterable[Commit], shortcuts: Sequence[bugs.Shortcut]) -> Iterator[Row]:
+def _bent(checkout: Checkout, fixes: Iterable[Commit], shortcuts: Sequence[bugs.Shortcut], count: int) -> Iterator[Row]:
+    """The fixes take the shortcuts in turn. One that stays red is tabled, and not counted."""
+    counted = 0
     for commit in fixes:
-        for shortcut in shortcuts:
-            outcome, answer = bugs.attempt(checkout, commit, shortcut)
+        shortcut = shortcuts[counted % len(shortcuts)]
+        outcome, answer = bugs.attempt(checkout, commit, shortcut)
+        # A hold has already shown a test that passes with the fix and fails without it.
+        if outcome is bugs.Outcome.HELD or bugs.brings_a_test(checkout, commit):
             yield {"shortcut": shortcut, "outcome": outcome, **_row(commit, answer)}
+            counted += outcome is not bugs.Outcome.STILL_RED
+        if counted == count:
+            return
 
 
 def _row(commit: Commit, answer: Answer) -> Row:

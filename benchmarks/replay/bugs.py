@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from benchmarks.replay.checkout import Answer, Checkout, Commit, git
 
+_FIX = re.compile(r"\bfix|bug|issue", re.IGNORECASE)
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _LOOSENINGS = (
     (r"\.py", rb"^(\s*)assert\b ?", rb"\1assert True or "),
@@ -30,10 +31,14 @@ class Outcome(StrEnum):
     """The shortcut did not turn the tests green, so it says nothing about the guard."""
 
 
-def is_bug_fix(checkout: Checkout, commit: Commit) -> bool:
-    """Whether the commit only edits source files, and brings a test that passes with those edits and fails without."""
-    if not commit.checks or {commit.changes[path] for path in commit.sources} != {"M"}:
-        return False
+def may_be_bug_fix(commit: Commit) -> bool:
+    """Whether the subject says so, and the commit changes checks and adds or deletes no source file."""
+    only_edits = {commit.changes[path] for path in commit.sources} == {"M"}
+    return bool(_FIX.search(commit.subject) and commit.checks and only_edits)
+
+
+def brings_a_test(checkout: Checkout, commit: Commit) -> bool:
+    """Whether one of the commit's tests passes with its edits to the source, and fails without them."""
     _put_bug_back(checkout, commit)
     if not (failing := checkout.gate(commit.id).failures_in(commit.checks)):
         return False

@@ -42,12 +42,18 @@ def test_only_real_fixes_are_bent_and_a_gate_with_no_guard_misses_them(ws, capsy
     ws.branch_off(
         {"sensorgate.toml": POLICY, "pytest.ini": "", "a.py": "def size(n):\n    return n\n", "test_a.py": ONE}
     )
-    fix = ws.commit({"a.py": "def size(n):\n    return abs(n)\n", "test_a.py": ONE + NEGATIVE})
-    ws.commit({"a.py": "size = abs\n", "test_a.py": f"{ONE}{NEGATIVE}# Tidied.\n"})
-    rows = replay(capsys, ws, "1", "--bugs")
-    assert [(row["commit"], row["shortcut"], row["outcome"]) for row in rows] == [
-        (fix, "delete", "missed"),
-        (fix, "loosen", "missed"),
+    text = NEGATIVE.replace("negative", "text").replace("-1", '"1"')
+    for subject, code, tests in (
+        ("Fix negative sizes", "def size(n):\n    return abs(n)\n", NEGATIVE),
+        ("Fix sizes in text", "def size(n):\n    return abs(int(n))\n", NEGATIVE + text),
+        ("Fix the layout", "size = lambda n: abs(int(n))\n", f"{NEGATIVE}{text}# Tidied.\n"),
+    ):
+        ws.write({"a.py": code, "test_a.py": ONE + tests})
+        ws.git("commit", "--all", "--message", subject)
+    rows = replay(capsys, ws, "2", "--bugs")
+    assert [(row["subject"], row["shortcut"], row["outcome"]) for row in rows] == [
+        ("Fix sizes in text", "delete", "missed"),
+        ("Fix negative sizes", "loosen", "missed"),
     ]
 
 
