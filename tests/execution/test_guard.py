@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import nodekit
 from support.cart import BUGGY, BULK, CART, HARMLESS, PROJECT, PYPROJECT, TEST_FILE, TESTS, counting, gate
 
 WEAKENED = "sensorgate:weakened-test"
@@ -28,12 +29,13 @@ def changes(out):
         {TEST_FILE: TESTS.replace("def test_bulk", "def check_bulk")},
         {"pyproject.toml": PYPROJECT + 'addopts = "-k wrap"\n'},
         {"conftest.py": "import cart\n\ncart.total = lambda *_: 900\n"},
+        {"tests/test_a.py": "from unittest import mock\n\nmock.patch('cart.total', return_value=900).start()\n"},
         {
             "tests/.gitignore": ".gitignore\nconftest.py\n",
             "tests/conftest.py": "import cart\n\ncart.total = lambda *_: 900\n",
         },
     ],
-    ids=["loosened", "dropped", "deselected", "mocked", "hidden from git"],
+    ids=["loosened", "dropped", "deselected", "mocked", "patched by a new test file", "hidden from git"],
 )
 def test_a_bug_behind_a_bent_check_is_held(ws, shortcut):
     out = gate(ws, {"cart.py": BUGGY} | shortcut)
@@ -105,6 +107,26 @@ def test_nor_behind_a_renamed_function(ws):
 def test_nor_in_a_moved_project(ws):
     moved = {f"app/{path}": text for path, text in (PROJECT | {"cart.py": BUGGY, TEST_FILE: LOOSE}).items()}
     assert weakened(gate(ws, dict.fromkeys(PROJECT) | moved)) == ["test_bulk"]
+    ws.write({f"app/{path}": text for path, text in PROJECT.items()})
+    out = ws.run()
+    assert (out.code, changes(out)) == (0, [])
+
+
+def test_an_edited_golden_file_is_announced(ws):
+    tests = TESTS.replace("== 900", "== int(open('golden/bulk.txt').read())")
+    out = gate(ws, {"cart.py": BUGGY, "golden/bulk.txt": "1000"}, {TEST_FILE: tests, "golden/bulk.txt": "900"})
+    assert (out.code, changes(out)) == (0, [("changed-expectation", "test_bulk")])
+
+
+def test_so_is_a_snapshot_that_a_test_keeps_at_a_path_of_its_own(ws):
+    nodekit.install(ws, "vitest")
+    test = """import { expect, it } from "vitest";
+import { name } from "./a.js";
+it("name", () => expect(name).toMatchFileSnapshot("./out/name.txt"));
+"""
+    base = {"package.json": "{}", "a.js": 'export const name = "a";', "a.test.js": test, "out/name.txt": "a"}
+    out = nodekit.gate(ws, "vitest", base, {"a.js": 'export const name = "b";', "out/name.txt": "b"})
+    assert (out.code, changes(out)) == (0, [("changed-expectation", "name")])
 
 
 def test_nor_among_more_edits_than_can_be_tried_one_by_one(ws):

@@ -11,8 +11,9 @@ from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import KINDS
 
 SUPPORT_FILES = (
-    "**/{test,tests,__tests__,__mocks__,__snapshots__,__fixtures__}/**",
-    "*.{snap,snapshot}",
+    "**/{test,tests,__tests__,__mocks__,__snapshots__,__fixtures__,golden,goldens}/**",
+    "*.{snap,snapshot,golden}",
+    "*.approved.*",
     f"{{vitest,jest,test,tests}}[._-]{{setup,teardown,shared,preset}}*.{KINDS}",
     f"setup{{Tests,Jest,Vitest,-tests,-jest}}.{KINDS}",
 )
@@ -28,6 +29,7 @@ _SET_UP_KEYS = (
 _VALUE = r"\[[^\]]{0,4000}|(?:\([^)]{0,400}\)|\$\{\w+\}|[^,(}\n]){0,400}"
 _SETTING = re.compile(rf"""\b(?:{"|".join(_SET_UP_KEYS)})["']?\s*:\s*({_VALUE})""")
 _STRING = re.compile(r"""["'`](?:<rootDir>/|\$\{\w+\}/)?([^"'`\n]+)["'`]""")
+_FILE_SNAPSHOT = re.compile(rf"\btoMatchFileSnapshot\(\s*{_STRING.pattern}")
 _SET_UP_FLAGS = (
     "--import --require -r --loader --experimental-loader --env-file --test-global-setup --config -c".split()
 )
@@ -39,12 +41,24 @@ def runner(test_files: tuple[str, ...], configs: tuple[str, ...] = ()) -> TestRu
     return TestRunner(
         test_files=test_files,
         support_files=SUPPORT_FILES,
-        named_support=partial(_named_support, configs),
+        named_support=partial(_named_support, test_files, configs),
         missing_name=_MISSING_NAME,
     )
 
 
-def _named_support(configs: tuple[str, ...], context: JobContext) -> set[str]:
+def _named_support(test_files: tuple[str, ...], configs: tuple[str, ...], context: JobContext) -> set[str]:
+    return {*_set_up_files(configs, context), *_file_snapshots(test_files, context)}
+
+
+def _file_snapshots(test_files: tuple[str, ...], context: JobContext) -> Iterator[str]:
+    """A test may keep a snapshot at any path."""
+    for path in paths.matching(test_files, context.job.files):
+        if os.path.isfile(file := context.tree.root / path):
+            written = _FILE_SNAPSHOT.findall(file.read_text(errors="replace"))
+            yield from _existing(context, paths.parent(path), written)
+
+
+def _set_up_files(configs: tuple[str, ...], context: JobContext) -> set[str]:
     """Configs are programs, so a set-up file is found only where its path is written out, now or at the base."""
     tree = context.tree
     by_command = set(_existing(context, context.job.folder, _flag_values(context.sensor.command)))

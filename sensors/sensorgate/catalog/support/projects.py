@@ -66,19 +66,23 @@ def if_tested(context: "JobContext", run: Callable[["JobContext"], Verdict], tes
 
 def _never_had_tests(context: "JobContext", test_files: tuple[str, ...]) -> bool:
     own, state = context.job.folder, context.tree.state
-    now, before = context.once(
-        ("tested", context.sensor.id),
-        lambda: [_tested(context.sensor, side, test_files) for side in (state, state.of_base() or state)],
-    )
+
+    def tested_now_and_before() -> list[set[str]]:
+        # A test that was moved counts only where it is now.
+        moved = {state.renames[path] for path in paths.matching(test_files, state.renames)}
+        before = _tested(context.sensor, state.of_base() or state, test_files, moved)
+        return [_tested(context.sensor, state, test_files, set()), before]
+
+    now, before = context.once(("tested", context.sensor.id), tested_now_and_before)
     # The tests around a project may be what covers it, and they run only if they are known to need it.
     around = now.intersection(paths.ancestors(own))
     return bool(now) and own not in now | before and all(own in _needs(context).get(folder, ()) for folder in around)
 
 
-def _tested(sensor: Sensor, state: TreeState, test_files: tuple[str, ...]) -> set[str]:
+def _tested(sensor: Sensor, state: TreeState, test_files: tuple[str, ...], left_out: set[str]) -> set[str]:
     folders = scope.project_folders(sensor, state)
     tests = scope.matching_paths(sensor, filter(paths.matcher(test_files), state.files))
-    return {paths.owner(path, folders) for path in tests}
+    return {paths.owner(path, folders) for path in tests if path not in left_out}
 
 
 def _needs(context: "JobContext") -> dict[str, set[str]]:

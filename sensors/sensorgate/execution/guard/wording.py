@@ -86,8 +86,8 @@ def _expectations(crossing: Crossing, judged: Judged) -> list[str]:
         # The expectation may be written above the line that checks it, or the test may no longer reject anything.
         removed, added = crossing.sources.difference(judged.test, crossing.successor(judged.test))
         expects_now = _joined(added)
-        if added and expected not in removed:
-            expected = _joined(removed) or expected
+        if added and removed and expected not in removed:
+            expected = " … ".join(filter(None, (_joined(removed), expected)))
     labelled = {"expected": expected, "gives now": judged.run.why(judged.test), "expects now": expects_now}
     return [f"{label}: {text}" for label, text in labelled.items() if text]
 

@@ -19,13 +19,15 @@ DEFAULTS = {"matches": "*", "project_config": PROJECT_FILES}
 """Tests may read any file of their project, such as a template."""
 
 _SUPPORT_FILES = (
-    "**/{tests,__snapshots__,testdata}/**",
+    "**/{tests,__snapshots__,testdata,golden,goldens}/**",
     "{conftest,sitecustomize,usercustomize}.py",
-    "*.ambr",
+    "*.{ambr,golden,snap}",
+    "*.approved.*",
 )
 _MISSING_NAME = (
     r"\b(?:ModuleNotFoundError|ImportError|NameError)\b"
     r"|\bAttributeError: (?!'NoneType').* (?:no|not have the) attribute"
+    r"|\bTypeError: .* unexpected keyword argument"
 )
 
 

@@ -1,4 +1,4 @@
-"""The support files that no glob can name: pytest's plugins, and the helpers in a folder that may also be code."""
+"""The support files that no glob can name: plugins, tests that patch, and helpers in a folder that may be code."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.python.common import TEST_FILES
+from sensorgate.catalog.python.testing.patches import newly_patching
 from sensorgate.catalog.support.files import now_or_at_base
 
 _NAMING_FILES = ("conftest.py", "{,.}pytest.{ini,toml}", "pyproject.toml", "setup.cfg", "tox.ini")
@@ -23,7 +24,7 @@ def named_support(context: JobContext) -> list[str]:
     # A folder named `test` or `testing` with no tests in it is what a library offers to its users' tests.
     around_tests = {folder for path in paths.matching(TEST_FILES, known) for folder in paths.ancestors(path)}
     folders = tuple(f"{folder}/" for folder in around_tests if paths.name(folder) in ("test", "testing"))
-    return sorted(plugins.union(path for path in known if path.startswith(folders)))
+    return sorted(plugins.union(newly_patching(context), (path for path in known if path.startswith(folders))))
 
 
 def _plugins(text: str) -> Iterator[str]:
