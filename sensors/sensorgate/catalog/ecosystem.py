@@ -31,8 +31,6 @@ class Ecosystem:
     lock_files: tuple[str, ...] = ()
     tool_lists: tuple[str, ...] = ()
     """Globs for the other files in which a project names the tools that it uses."""
-    other_checks: Mapping[str, str] = {}
-    """Checking tools that have no built-in, each with the pattern by which a project names it."""
     config_files: tuple[str, ...] = ()
     """Globs for the configs of its checking tools that no built-in claims. So are the next two: see `Preset`."""
     config_sections: Mapping[str, tuple[str, ...]] = {}

@@ -5,10 +5,10 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import RLock
 
 from sensorgate.basics import globs, paths
 from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.execution.claims import Claims, Place
 from sensorgate.execution.running_job import RunningJob
 from sensorgate.model.verdict import OVERSIZED, REPORT_LIMIT, Unreadable
 
@@ -70,8 +70,11 @@ class WrittenFiles:
 
 @contextmanager
 def watching(context: RunningJob, patterns: tuple[str, ...]) -> Iterator[WrittenFiles]:
-    """Run the command and read its files inside this block. One job at a time is in it, so none gets another's."""
-    with context.round.once("written files", RLock):
+    """Run the command and read its files inside this block. A job whose globs could match those files waits."""
+    sensor = context.sensor
+    # Both kinds are claimed at once. Two jobs that each held one kind could wait for each other for ever.
+    places = [Place.of(context.job.folder, pattern) for pattern in (*sensor.report, *sensor.coverage)]
+    with context.round.once("written files", Claims).holding(places):
         yield WrittenFiles(context, patterns)
 
 

@@ -117,3 +117,12 @@ def test_a_changed_template_runs_the_tests_and_is_not_counted_as_checked(ws):
     assert (out.verdict, [entry["file"] for entry in out.json["unchecked"]["files"]]) == (PASS, ["page.html"])
     ws.write({"page.html": "Bye"})
     assert ws.run().verdict == FAIL
+
+
+@pytest.mark.parametrize(
+    ("recipe", "verdict"),
+    [("pytest", FAIL), ("python -m pytest", PASS), ("PYTHONPATH=. pytest", PASS), ("./run-tests", PASS)],
+)
+def test_a_project_with_no_name_is_imported_as_its_own_command_would(ws, recipe, verdict):
+    declare(ws)
+    assert ws.change(TEST, {"shop/cart.py": "TOTAL = 3\n", "Makefile": f"test:\n\t{recipe}\n"}).verdict == verdict

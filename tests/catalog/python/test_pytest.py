@@ -170,3 +170,14 @@ def test_a_project_that_is_itself_a_package_does_not_shadow_pythons_modules(ws):
 def test_a_project_is_not_excused_for_having_no_tests(ws, base, change):
     projects = {"p/pyproject.toml": "", "p/lib.py": "", "q/pyproject.toml": "", "q/test_q.py": GREEN}
     assert gate(ws, change, projects | base).verdict == NO_TESTS
+
+
+def test_tests_that_a_custom_collector_finds_through_a_star_import_are_not_called_skipped(ws):
+    collector = (
+        "import pytest\n\nclass Item(pytest.Item):\n    def runtest(self): ...\n\n"
+        "def pytest_pycollect_makeitem(collector, name):\n"
+        "    return Item.from_parent(collector, name=name) if name.startswith('test') else None\n"
+    )
+    base = {"conftest.py": collector} | ini("test_all.py")
+    out = gate(ws, {"test_all.py": "from test_a import *\n", "test_a.py": GREEN, "test_b.py": GREEN}, base)
+    assert (out.verdict, out.detail["skipped"]) == (PASS, ["test_b.py"])

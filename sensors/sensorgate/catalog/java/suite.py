@@ -154,7 +154,7 @@ def _add_reports(suite: SuiteRun, copy: Path, builds: list[str]) -> set[str]:
             if isinstance(cases, Unreadable):
                 suite.add_problem(undecided(Reason.NO_VERDICT, f"{path}: {cases.cause}"))
             else:
-                for case in cases:
+                for case in (each for first in cases for each in (first, *first.further_failures)):
                     _add_case(suite, case, path, sources, copy)
     return classes
 

@@ -10,6 +10,7 @@ from sensorgate.basics import paths, text
 from sensorgate.catalog.context import Finished, JobContext
 from sensorgate.catalog.javascript import package_json
 from sensorgate.catalog.javascript.missing import Missing, Remedy, judge
+from sensorgate.catalog.support.ignored import is_ignored
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.workspace.tree import Tree
 
@@ -120,7 +121,8 @@ def ungenerated(context: JobContext, specifier: str, folder: Path) -> Missing | 
         return None
     spellings = (path, *(f"{_stem(path)}{ending}" for ending in (".ts", ".js", "/index.ts")))
     never_written = not any((context.tree.root / spelling).exists() for spelling in spellings)
-    return Missing(Remedy.GENERATE, path) if never_written and any(map(context.is_ignored, spellings)) else None
+    is_generated = never_written and any(is_ignored(context.tree.root, spelling) for spelling in spellings)
+    return Missing(Remedy.GENERATE, path) if is_generated else None
 
 
 def missing_in(context: JobContext, message: str, folder: Path) -> set[Missing]:

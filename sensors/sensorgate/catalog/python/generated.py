@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.python import layout
+from sensorgate.catalog.support.ignored import is_ignored
 
 _EXTENSION_SOURCES = (".pyx", ".c", ".cpp")
 
@@ -18,7 +19,7 @@ def is_unbuilt(context: JobContext, module: str, *, may_be_package: bool = True)
     if any(state.at_base(path) or (context.tree.root / path).exists() for path in files):
         return False
     is_extension = any(f"{stem}{ending}" in state.files for stem in stems for ending in _EXTENSION_SOURCES)
-    return is_extension or any(_is_ignored(context, path) for path in files)
+    return is_extension or any(is_ignored(context.tree.root, path) for path in files)
 
 
 def _stems(context: JobContext, module: str) -> Iterator[str]:
@@ -31,21 +32,3 @@ def _stems(context: JobContext, module: str) -> Iterator[str]:
     named = (folder for folder in context.tree.state.by_folder if paths.name(folder) == top)
     for folder in [found.packages[top]] if top in found.packages else named:
         yield paths.join(folder, rest.replace(".", "/"))
-
-
-def _is_ignored(context: JobContext, path: str) -> bool:
-    """Reads the ignore files itself, since a copy or a snapshot has no repository to ask."""
-    ignored = False
-    for folder in reversed(list(paths.ancestors(path))):
-        for line in layout.text_of(context, paths.join(folder, ".gitignore")).splitlines():
-            pattern = line.strip().removeprefix("!")
-            if pattern and not pattern.startswith("#") and _covers(pattern, paths.relative(path, folder)):
-                ignored = not line.startswith("!")
-    return ignored
-
-
-def _covers(pattern: str, path: str) -> bool:
-    # Behind a folder of its own, a pattern with a slash is anchored as git anchors it.
-    glob = f"top/{pattern.strip('/')}" if "/" in pattern.rstrip("/") else f"top/**/{pattern.rstrip('/')}"
-    globs = (f"{glob}/**",) if pattern.endswith("/") else (glob, f"{glob}/**")
-    return bool(paths.matcher(globs)(f"top/{path}"))

@@ -47,21 +47,23 @@ class SuiteRun:
     context: "JobContext"
     errors: list[Finding] = field(default_factory=list)
     cases: dict[TestId, TestCase] = field(default_factory=dict)
+    further_failures: list[TestCase] = field(default_factory=list)
     problem: Verdict | None = None
     complete: bool = True
 
     def add_test(self, test: TestId, status: TestStatus, message: str = "", line: int | None = None) -> None:
-        """A test that runs more than once keeps its worst result."""
+        """A test that runs more than once keeps its worst result, and each way in which it failed."""
         from sensorgate.parsers.junit import stable
 
-        earlier = self.cases.get(test)
-        if earlier and _WORST_FIRST.index(earlier.status) <= _WORST_FIRST.index(status):
-            return
         failure = None
         if status is TestStatus.FAILED:
             file = str(self.context.tree.root / test.file)
             failure = Finding(file=file, line=line, rule=test.name, message=stable(message) or "failed")
-        self.cases[test] = TestCase(test, status, failure)
+        case, earlier = TestCase(test, status, failure), self.cases.get(test)
+        if earlier is None or _WORST_FIRST.index(status) < _WORST_FIRST.index(earlier.status):
+            self.cases[test] = case
+        elif failure and case != earlier:
+            self.further_failures.append(case)
 
     def add_errors(self, errors: Iterable[Finding], test_files: tuple[str, ...]) -> None:
         """Each test file that the errors name becomes one failed case with no name."""
@@ -76,8 +78,8 @@ class SuiteRun:
 
     def verdict(self, skipped: Mapping[str, str], has_tests: Callable[[], bool]) -> Verdict:
         """`has_tests` says whether the project has tests or had any at the base. It is asked only if none was met."""
-        cases = tuple(self.cases.values())
-        statuses = [case.status for case in cases if case.id.name]
+        cases = (*self.cases.values(), *dict.fromkeys(self.further_failures))
+        statuses = [case.status for case in self.cases.values() if case.id.name]
         left_out = statuses.count(TestStatus.SKIPPED)
         tests = Tests(len(statuses) - left_out, statuses.count(TestStatus.FAILED), left_out)
         verdict = judge([*self.errors, *(case.failure for case in cases if case.failure)], self.problem)

@@ -30,6 +30,7 @@ from sensorgate.model.verdict import (
 COVERAGE_FLOOR_RULE = "coverage-floor"
 _TESTS_FAILED, _INTERNAL_ERROR, _USAGE_ERROR = 1, 3, 4
 _DEFINES_TEST = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
+_STAR_IMPORT = re.compile(rb"^from [\w.]*?(\w+) import \*", re.MULTILINE)
 _UNKNOWN_OPTION = re.compile(r"(?:unrecognized arguments|Unknown config option|Missing required plugins): .*")
 _CONFTEST = "ImportError while loading conftest"
 
@@ -123,7 +124,16 @@ def _uncollected(context: JobContext, report: Report, test_files: tuple[str, ...
     if context.job.tests is not None or met.isdisjoint(context.job.files):
         return {}
     unmet = (path for path in paths.matching(test_files, context.job.files) if path not in met)
-    return {path: "no test in it ran" for path in unmet if _DEFINES_TEST.search(opening(context, path))}
+    with_tests = [path for path in unmet if _DEFINES_TEST.search(opening(context, path))]
+    gathered = set(_gathered(context, met)) if with_tests else set()
+    return {path: "no test in it ran" for path in with_tests if path not in gathered}
+
+
+def _gathered(context: JobContext, files: set[str]) -> Iterator[str]:
+    """The neighbours whose tests these files import with a star. A custom collector does not say where they are."""
+    for file in (file for file in files if file in context.tree.state.files):
+        for module in _STAR_IMPORT.findall(opening(context, file)):
+            yield paths.join(paths.parent(file), f"{module.decode()}.py")
 
 
 def _unfinished(context: JobContext, done: Finished, report: Report) -> Verdict:
