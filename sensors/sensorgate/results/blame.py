@@ -69,6 +69,9 @@ def settle(
 
 
 def _without_verdict(sensor: Sensor, verdict: Verdict, olds: Sequence[JobResult]) -> Verdict:
+    if not olds:
+        # The job is new, and the runner has tried the tool on the base's nearest code.
+        return verdict
     old_imports = {name for old in olds for name in old.verdict.unresolved}
     if verdict.reason is Reason.MISSING_DEPENDENCY:
         checked_something = verdict.tests is None or verdict.tests.executed
@@ -79,7 +82,7 @@ def _without_verdict(sensor: Sensor, verdict: Verdict, olds: Sequence[JobResult]
         broke = sum(old.duration_ms for old in olds) < sensor.timeout * 1000 / 2
     else:
         broke = verdict.reason is not Reason.NO_TESTS or any(old.verdict.conclusive for old in olds)
-    base_works = bool(olds) and all(_ran(old.verdict) for old in olds) and not all(old.verdict.idle for old in olds)
+    base_works = all(_ran(old.verdict) for old in olds) and not all(old.verdict.idle for old in olds)
     return replace(verdict, blamed=sensor.blame and broke and base_works)
 
 
