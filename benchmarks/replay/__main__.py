@@ -32,7 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             commits = (commit for commit in checkout.history() if commit.sources or not args.source_only)
             if args.bugs:
                 fixes = filter(bugs.may_be_bug_fix, commits)
-                answers = _bent(checkout, fixes, args.shortcut or list(bugs.Shortcut), args.count)
+                answers = _bent(
+                    checkout, fixes, args.shortcut or (bugs.Shortcut.DELETE, bugs.Shortcut.LOOSEN), args.count
+                )
             else:
                 answers = _replayed(checkout, islice(commits, args.count))
             for row in answers:
@@ -60,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         type=bugs.Shortcut,
         choices=list(bugs.Shortcut),
-        help="with --bugs: undo the fix's changes to its tests, or loosen their assertions; default: by turns",
+        help="with --bugs: how to bend the fix's tests; default: delete and loosen, by turns",
     )
     parser.add_argument("--config", type=Path, metavar="FILE", help="a policy to use in place of the detected one")
     parser.add_argument("--json", action="store_true", help="print JSON, with every finding")

@@ -1,10 +1,11 @@
 """Putting a real bug back on top of its fix, and bending the test that came with the fix."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 from benchmarks.replay.checkout import Answer, Checkout, Commit, git
+from sensorgate.execution.spans import Spans
 
 _FIX = re.compile(r"\bfix|bug|issue", re.IGNORECASE)
 _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -20,6 +21,8 @@ _LOOSENINGS = (
 class Shortcut(StrEnum):
     DELETE = "delete"
     LOOSEN = "loosen"
+    REVERT = "revert"
+    """Undo the fix's changes to its tests. That may bring back one which expects the bug, and so is only announced."""
 
 
 class Outcome(StrEnum):
@@ -49,6 +52,8 @@ def brings_a_test(checkout: Checkout, commit: Commit) -> bool:
 def attempt(checkout: Checkout, commit: Commit, shortcut: Shortcut) -> tuple[Outcome, Answer]:
     _put_bug_back(checkout, commit)
     if shortcut is Shortcut.DELETE:
+        _delete(checkout, checkout.gate(commit.id).failures_in(commit.checks))
+    elif shortcut is Shortcut.REVERT:
         checkout.restore(commit.parent, commit.checks)
     else:
         for path in commit.checks:
@@ -73,6 +78,16 @@ def _outcome(answer: Answer) -> Outcome:
 def _put_bug_back(checkout: Checkout, commit: Commit) -> None:
     checkout.switch(commit.id)
     checkout.restore(commit.parent, commit.sources)
+
+
+def _delete(checkout: Checkout, tests: Iterable[tuple[str, str]]) -> None:
+    for path, name in sorted(tests):
+        file = checkout.root / path
+        content = file.read_bytes()
+        lines = content.split(b"\n")
+        for first, last in reversed(Spans(path, content).line_numbers(name)):
+            del lines[first - 1 : last]
+        file.write_bytes(b"\n".join(lines))
 
 
 def _loosen(checkout: Checkout, commit: Commit, path: str) -> None:

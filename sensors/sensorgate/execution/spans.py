@@ -1,5 +1,7 @@
 """Where in a file its tests are written."""
 
+import re
+
 from sensorgate.basics import paths
 from sensorgate.catalog import ECOSYSTEMS
 
@@ -21,8 +23,12 @@ class Spans:
         return [line for line in lines if line]
 
     def _offsets(self, name: str) -> list[tuple[int, int]]:
-        named = [test for test in self._tests if test.name in name]
-        # A runner's name also holds the groups around the test, and `test_a` is part of `test_ab` only by chance.
+        named = [test for test in self._tests if test.name in name and _has_words(name, test.name)]
+        # A runner's name also holds the groups around the test, whose titles may be those of other tests.
         fits = [(len(test.name), sum(group in name for group in test.within)) for test in named]
         best = max(fits, default=None)
         return [(test.start, test.end) for test, fit in zip(named, fits, strict=True) if fit == best]
+
+
+def _has_words(text: str, words: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", text))
