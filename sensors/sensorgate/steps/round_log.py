@@ -3,17 +3,23 @@
 from collections.abc import Container, Iterable, Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import Value, from_json, to_json
+from sensorgate.basics.text import head, mask
 from sensorgate.basics.versions import NewerVersionError
 from sensorgate.model.gate import ENGINE_FAILED, Gate
 from sensorgate.model.jobs import Event
+from sensorgate.model.process_output import PROCESS_CHARS, PROCESS_OUTPUT, SENSOR_CHARS
 from sensorgate.model.round import Report, Round
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import Reason, Result
 from sensorgate.system import clock
 
 CLOSED = "round-closed"
+# An event takes room even if its message is empty.
+_LEAST_CHARS = 10
 
 
 class ListedRun(Value, frozen=True):
@@ -51,6 +57,20 @@ def finishing_events(report: Report, announced: Container[str | None] = ()) -> I
         if row.sensor_id not in announced:
             message = " ".join(filter(None, (row.result, row.reason, "cached" if row.cached else "")))
             yield Event(timestamp=row.timestamp, event="sensor-finished", sensor_id=row.sensor_id, message=message)
+
+
+def untrusted_output(events: Iterable[Event]) -> Iterator[Event]:
+    """The output among the events of a sensor's runners, held to the limits that each shard kept only for itself."""
+    used = 0
+    for event in events:
+        if event.event != PROCESS_OUTPUT:
+            continue
+        if used >= SENSOR_CHARS:
+            yield replace(event, event="warning", message="the log has no room for all of this sensor's output")
+            return
+        message = mask(head(event.message, PROCESS_CHARS))
+        used += max(len(message), _LEAST_CHARS)
+        yield replace(event, message=message)
 
 
 def closing_events(report: Report, warnings: Iterable[str] = ()) -> Iterator[Event]:
