@@ -213,3 +213,10 @@ def test_dependencies_are_in_the_key_when_the_change_is_unknown(ws):
     assert ws.run("--all").code == 0
     ws.write({"lib/a.py": "BAD"})
     assert ws.run("--all").code == 1
+
+
+def test_a_folder_among_the_inputs_needs_no_slash(ws):
+    ws.shell("! grep -r BAD rules", "{files}", inputs="rules", cache=True)
+    assert ws.change({"rules/one": "fine"}, {"rules/one": "", "a.py": ""}).verdict == ("PASS", None)
+    ws.write({"rules/one": "BAD"})
+    assert ws.run().verdict == ("FAIL", None)

@@ -84,3 +84,16 @@ def test_a_command_finds_the_project_s_own_programs_first(ws):
     ws.write({"a.py": "", "node_modules/.bin/true-only-here": "#!/bin/sh\n"})
     (ws.root / "node_modules/.bin/true-only-here").chmod(0o755)
     assert ws.run().verdict == ("PASS", None)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "source"),
+    [([], "schema/x"), (["schema"], "schema/x"), (["misspelt/*"], "schema/x"), (["schema/*", "local"], "local")],
+)
+def test_a_cached_pass_does_not_outlive_what_a_step_builds_from(ws, inputs, source):
+    step(ws, "build", f"cp {source} app/built", inputs=inputs)
+    ws.shell("! grep BAD built", needs="build", scope="project", project_config="project.cfg", cache=True)
+    base = {".gitignore": "built\nlocal\n", "schema/x": "", "local": "", "app/project.cfg": ""}
+    assert (ws.change({"app/a.py": ""}, base).code, ws.run().code) == (0, 0)
+    ws.write({source: "BAD"})
+    assert ws.run().verdict == ("FAIL", None)

@@ -58,7 +58,8 @@ class Keys:
         self.per_file = self._reads in (Reads.FILE, Reads.LAYOUT) and sensor.verdict is not Mode.JUNIT
 
         files = state.files
-        shared = {*paths.matching((*configs, *sensor.inputs), files), *files.keys() & {sensor.script}, *self._named("")}
+        inputs = (path for reader in (sensor, *sensor.setup) for path in scope.input_files(reader, files))
+        shared = {*paths.matching(configs, files), *inputs, *files.keys() & {sensor.script}, *self._named("")}
         self._common = digest(
             _FORMAT,
             # A sensor can forge its own verdict, so no repository takes another's.

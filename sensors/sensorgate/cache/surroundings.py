@@ -104,8 +104,11 @@ class Surroundings:
                 met.facts.add(digest(place, sorted(disk.listing(place))))
 
     def _inputs(self) -> Iterator[str]:
-        """The sensor's script, and the files that match its `inputs`, where git does not list them."""
+        """The sensor's script, its `inputs` and the files that its set-up names, where git does not list them."""
         disk = self._disk
+        for place in (os.path.join(disk.root, name) for step in self.sensor.setup for name in step.inputs):
+            if os.path.isfile(place):
+                yield from disk.unlisted(place)
         if self.sensor.script:
             yield from disk.unlisted(f"{disk.root}/{self.sensor.script}")
         outside = [glob for glob in self.sensor.inputs if glob.startswith(("/", "../", "~/"))]

@@ -15,10 +15,12 @@ from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.execution import trees
 from sensorgate.execution.finalize import finalize_result
 from sensorgate.execution.running_job import RunningJob
+from sensorgate.model import scope
 from sensorgate.model.jobs import Job, TreeKind
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.policy.types import Sensor
 from sensorgate.system.state import write_whole
+from sensorgate.workspace.changes import signature
 from sensorgate.workspace.tree import Tree
 
 log = logging.getLogger(__name__)
@@ -50,7 +52,7 @@ def _failure(running: RunningJob, step: Sensor) -> Verdict | None:
 
 def _builds(step: Sensor, tree: Tree) -> bool:
     """A step installs if a lock file is among its inputs, or if they hold nothing but manifests. Any other builds."""
-    inputs = paths.matching(step.inputs, tree.state.files)
+    inputs = scope.input_files(step, tree.state.files)
     return (
         not paths.matching(ECOSYSTEMS.lock_files, inputs) and paths.matching(ECOSYSTEMS.project_files, inputs) != inputs
     )
@@ -83,12 +85,12 @@ def _unless_up_to_date(running: RunningJob, step: Sensor) -> Verdict | None:
 
 
 def _inputs(running: RunningJob, step: Sensor) -> str | None:
-    """A digest of the step, its inputs and those of the steps that it needs. None if any of them names no inputs."""
-    files = running.tree.state.files
+    """A digest of the step, its inputs and those of the steps that it needs. None if any of them has no inputs."""
+    root, files = running.tree.root, running.tree.state.files
     needed = [_inputs(running, other) for other in running.sensor.setup if other.id in step.needs]
-    if not (step.inputs and all(needed)):
-        return None
-    return digest(step, needed, sorted((path, files[path]) for path in paths.matching(step.inputs, files)))
+    listed = sorted((path, files[path]) for path in scope.input_files(step, files))
+    ignored = [signature(os.stat(root / name)) for name in step.inputs if name not in files and (root / name).is_file()]
+    return digest(step, needed, listed, ignored) if (listed or ignored) and all(needed) else None
 
 
 def _read(file: Path) -> _Stamp | None:

@@ -64,6 +64,11 @@ def matching_paths(sensor: Sensor, candidates: Iterable[str]) -> list[str]:
     return sorted(filterfalse(_excluder(sensor), matching) if sensor.exclude else matching)
 
 
+def input_files(sensor: Sensor, candidates: Iterable[str]) -> list[str]:
+    """Those among the `inputs` of a sensor or a set-up step."""
+    return paths.matching(globs.with_folders(sensor.inputs), candidates) if sensor.inputs else []
+
+
 def batches(sensor: Sensor, files: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """The files of one target, split into what each process gets.
 
@@ -120,7 +125,7 @@ def _everything(sensor: Sensor, state: TreeState) -> str | None:
     """Why all that the sensor matches is in scope, if it is."""
     if state.changed is None:
         return "the change set is unknown"
-    return next((f"input {path} changed" for path in filter(paths.matcher(sensor.inputs), state.changed)), None)
+    return next((f"input {path} changed" for path in input_files(sensor, state.changed)), None)
 
 
 def _reconfigured(sensor: Sensor, state: TreeState) -> dict[str, str]:

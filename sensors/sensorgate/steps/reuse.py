@@ -9,6 +9,7 @@ from sensorgate.basics import paths
 from sensorgate.basics.serialization import digest
 from sensorgate.cache.lookup import VerdictCache
 from sensorgate.catalog import CATALOG
+from sensorgate.model import scope
 from sensorgate.model.jobs import Job, SensorPlan, TreeKind
 from sensorgate.model.tree_state import TreeState
 from sensorgate.policy.types import Guard, Sensor
@@ -22,8 +23,10 @@ def with_cache_and_base_jobs(cache: VerdictCache, planned: SensorPlan, state: Tr
         return planned
 
     def answered(jobs: Sequence[Job], tree: TreeState, side: str) -> list[list[Job]]:
-        # What the sensors that it needs will leave behind cannot be known yet, so it cannot be in a key.
-        return [[job] for job in jobs] if sensor.needs else cache.answer(sensor, jobs, tree, side)
+        # No key can stand for what a needed sensor will leave behind, or a set-up step whose inputs are unknown.
+        if sensor.needs or not all(scope.input_files(step, tree.files) for step in sensor.setup):
+            return [[job] for job in jobs]
+        return cache.answer(sensor, jobs, tree, side)
 
     parts = answered(planned.jobs, state, _side(TreeKind.CHANGE, sensor, state))
     jobs = {index: replace(job, index=index) for job, index in zip(chain.from_iterable(parts), indexes, strict=False)}
@@ -46,17 +49,12 @@ def _may_ask_base(sensor: Sensor, job: Job) -> bool:
 
 
 def _side(tree: TreeKind, sensor: Sensor, state: TreeState) -> str:
-    """What a verdict depends on beside the files that the sensor reads: its set-up's inputs, and perhaps the base."""
-    inputs = (
-        paths.matching(tuple(glob for step in sensor.setup for glob in step.inputs), state.files)
-        if sensor.setup
-        else []
-    )
+    """What a verdict depends on beside the files that the sensor reads: its tree, and perhaps the base."""
     guarded = sensor.guard is not Guard.OFF and (
         (sensor.use and CATALOG[sensor.use].runner) or _changes_config(sensor, state)
     )
     base = (state.base, state.hidden) if guarded or sensor.min_changed_coverage is not None else None
-    return digest(tree, sorted((path, state.files[path]) for path in inputs), base)
+    return digest(tree, base)
 
 
 def _changes_config(sensor: Sensor, state: TreeState) -> bool:
