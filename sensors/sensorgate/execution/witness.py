@@ -1,9 +1,8 @@
 """Blame for a job on new files or a new project, which the base lacks: there the tool is tried on the nearest code."""
 
-import os
-
 from msgspec.structs import replace
 
+from sensorgate.basics import paths
 from sensorgate.execution.evaluate import result_of
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.execution.running_job import RunningJob
@@ -44,10 +43,10 @@ def _works_on_base(round_context: RoundContext, plan: SensorPlan, job: Job, reas
 
 
 def _nearest(sensor: Sensor, job: Job, base: TreeState) -> Job | None:
-    own = job.files[0] if job.files else job.folder
+    around = set(paths.self_and_ancestors(job.files[0] if job.files else job.folder))
     candidates = [(path, target) for target in scope.select(sensor, base).targets for path in target.files]
     if not candidates:
         return None
-    path, target = max(candidates, key=lambda candidate: len(os.path.commonprefix([own, candidate[0]])))
+    path, target = max(candidates, key=lambda candidate: len(around.intersection(paths.ancestors(candidate[0]))))
     files = (path,) if sensor.scope is Scope.FILE or sensor.uses("{file}") else target.files
     return Job(index=job.index, folder=target.folder, files=files, tree=TreeKind.BASE)
