@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
-from sensorgate.basics.serialization import pack, unpack
+from sensorgate.basics.serialization import digest, pack, unpack
 from sensorgate.cache.entries import entries, repeatable
 from sensorgate.cache.keys import Keys, Toolchain, declared_reads
 from sensorgate.catalog import CATALOG, Kind
@@ -16,7 +16,7 @@ from sensorgate.model import scope
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
 from sensorgate.model.tree_state import Request, TreeState
 from sensorgate.policy.preset import Reads
-from sensorgate.policy.types import Sensor
+from sensorgate.policy.types import Select, Sensor
 from sensorgate.store.protocol import Store
 
 _logger = logging.getLogger(__name__)
@@ -48,6 +48,10 @@ class VerdictCache:
         stored = self._look_up(of_file.values())
         split = [_split(sensor, job, of_file, stored) if keys.per_file else [job] for job in jobs]
 
+        if sensor.select is Select.AFFECTED:
+            around = [self._toolchain(sensor, folder) for folder in sorted(state.by_folder)]
+            surroundings = digest(around, self._request.scripts) if all(around) else None
+            split = [[replace(job, surroundings=surroundings) for job in parts] for parts in split]
         split = self._by_key(split, "key", keys.of_job)
         return self._by_key(split, "tree_key", keys.of_job_on_this_tree) if keys.per_project else split
 

@@ -65,6 +65,10 @@ class JobContext(Protocol):
     """Set it to False where the tool's output is only a log, and the verdict's cause says all."""
     planted_test: str | None
     """The name of a failing test that a test runner should add to its run. See `Verdict.planted_failure_seen`."""
+    fail_fast: bool
+    """Whether a test runner may stop at a failure. If it does, it says so in `Verdict.shortcut`."""
+    may_reorder: bool
+    """Whether it may run a test without those that usually come first: to fail fast, or under `select`."""
 
     @property
     def stage(self) -> Stage: ...
@@ -94,6 +98,10 @@ class JobContext(Protocol):
     @property
     def tool_cache(self) -> Path:
         """A folder for the tool's own incremental cache. It outlives the round where that is allowed."""
+
+    @property
+    def keeps_tool_cache(self) -> bool:
+        """Whether `tool_cache` outlives the round."""
 
     @property
     def printed(self) -> Sequence[Printed]:

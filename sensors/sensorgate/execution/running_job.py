@@ -71,6 +71,8 @@ class RunningJob:
         self.quotes_output = True
         """False where the tool's output is a log, and the verdict's cause says all."""
         self.planted_test: str | None = None
+        self.fail_fast = False
+        self.may_reorder = False
         self.coverage_file: Path | None = None
         self._probes: list[process.Exited] = []
 
@@ -182,9 +184,13 @@ class RunningJob:
 
         return write_context(self)
 
+    @property
+    def keeps_tool_cache(self) -> bool:
+        return self.round.tool_caches is not None and self.job.tree is TreeKind.CHANGE
+
     @cached_property
     def tool_cache(self) -> Path:
-        if self.round.tool_caches is None or self.job.tree is not TreeKind.CHANGE:
+        if self.round.tool_caches is None or not self.keeps_tool_cache:
             return make_folder(self.temp / "cache")
         return make_folder(self.round.tool_caches / digest(str(self.cwd), self.sensor)[:32])
 

@@ -83,6 +83,8 @@ class PastRound(Value, frozen=True):
     tree_digest: str
     gating: int
     only_weakened: bool = False
+    cut_short: bool = False
+    """Whether it failed fast, so that `gating` is only the least that it could have been."""
 
     def advanced(self, tree_digest: str) -> bool:
         return self.gate.action is Action.ADVANCE and self.gate != DISABLED and self.tree_digest == tree_digest
@@ -176,7 +178,8 @@ def exit_for(history: StageHistory, now: RoundTotals) -> Gate:
     counts = [*(past.gating for past in history.counted), now.gating]
     last_allowed = history.rounds_left in (0, 1)
     enough = len(counts) >= history.rules.min_rounds
-    rising = len(counts) >= 3 and counts[-3] < counts[-2] < counts[-1]
+    comparable = len(counts) >= 3 and not any(past.cut_short for past in history.counted[-2:])
+    rising = comparable and counts[-3] < counts[-2] < counts[-1]
     weakened_before = any(past.only_weakened for past in history.counted[-1:])
     clean_before = any(not past.gating and past.gate != CHANGE_BROKE_CHECK for past in history.counted[-1:])
     table = (

@@ -45,7 +45,7 @@ class JobResult(Value, frozen=True, kw_only=True):
 
 
 class Job(Value, frozen=True, kw_only=True):
-    """One call of a sensor."""
+    """One sensor on some files, in one folder of one tree."""
 
     index: int
     folder: str
@@ -63,6 +63,8 @@ class Job(Value, frozen=True, kw_only=True):
     """Where it is cached instead if the tool read further than its project."""
     file_keys: tuple[str, ...] = ()
     """One for each file, where each file's verdict stands alone."""
+    surroundings: str | None = None
+    """Under `select = "affected"`: a digest of all that the job may meet and git does not list, if that is known."""
     reused: JobResult | None = None
     """The cached answer."""
     at_base: tuple["Job", ...] | None = None
@@ -132,7 +134,7 @@ class ShardResult(Value, frozen=True, kw_only=True):
     """For files with findings that the base could not speak for: the lines that the change wrote."""
     notices: tuple[str, ...] = ()
     lost: Verdict | None = None
-    """The verdict for jobs that have no check, such as those of a shard that died."""
+    """The verdict for jobs that have no result, such as those of a shard that died."""
 
 
 class Event(Value, frozen=True, kw_only=True):

@@ -83,10 +83,12 @@ class Finding(Value, frozen=True, kw_only=True):
         return self.status not in DECIDED and (self.review is None or self.review.gates)
 
 
-class Tests(Value, frozen=True):
+class Tests(Value, frozen=True, omit_defaults=True):
     executed: int
     failed: int
     skipped: int
+    reused: int | None = None
+    """Under `select = "affected"`: the tests left out because they passed, and nothing since can reach them."""
 
 
 class TestId(Value, frozen=True, order=True):
@@ -157,8 +159,21 @@ class ReviewOutcome(Value, frozen=True, kw_only=True):
     sustained: tuple[str, ...] = ()
 
 
+class Shortcut(Value, frozen=True, kw_only=True):
+    """How a test runner that was allowed to hurry came by its failed tests."""
+
+    cut_short: bool = False
+    """It stopped at the failure, and left tests out that it would otherwise have run."""
+    out_of_order: bool = False
+    """Some of the tests that usually run before the failed one did not, and it may depend on them."""
+    reproduced: bool = False
+    """It failed in three processes, so that running it again would tell nothing new."""
+    passed_before: bool = False
+    """It passed in the last recorded run."""
+
+
 class Verdict(Value, frozen=True):
-    """What one call of a sensor established."""
+    """What one job of a sensor established."""
 
     result: Result
     reason: Reason | None = None
@@ -191,6 +206,11 @@ class Verdict(Value, frozen=True):
     preexisting: int = 0
     """How many findings `new_only` set aside."""
     notices: tuple[str, ...] = ()
+    shortcut: Shortcut | None = None
+
+    @property
+    def cut_short(self) -> bool:
+        return self.shortcut is not None and self.shortcut.cut_short
 
     @property
     def idle(self) -> bool:

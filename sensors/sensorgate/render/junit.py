@@ -9,7 +9,7 @@ from sensorgate.basics.text import head, mask
 from sensorgate.model.gate import UNDECIDED, Action
 from sensorgate.model.round import Report
 from sensorgate.model.sensor_run import SensorRun
-from sensorgate.model.verdict import DECIDED, Finding, Result
+from sensorgate.model.verdict import DECIDED, Finding, Reason, Result
 from sensorgate.render import summary, wording
 
 _NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF))
@@ -51,6 +51,8 @@ def _cases(row: SensorRun) -> Iterator[_Case]:
     detail = row.detail
     if row.idle:
         yield _Case(row.sensor_id, "failure" if row.held else "skipped", row.reason or "", wording.headline(row))
+    elif row.reason is Reason.NOT_RUN:
+        yield _Case(row.sensor_id, "skipped", row.reason, wording.headline(row))
     elif row.result is Result.PASS:
         yield _Case(row.sensor_id)
     yield from (_finding(row, finding) for finding in detail.findings)

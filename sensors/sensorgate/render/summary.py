@@ -6,7 +6,7 @@ from sensorgate.basics.text import abbreviated_list, count, mask
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
 from sensorgate.model.sensor_run import HarnessFailure, SensorRun
-from sensorgate.model.verdict import Finding, Result
+from sensorgate.model.verdict import Finding, Reason, Result
 from sensorgate.render import wording
 
 
@@ -21,6 +21,8 @@ def samples(failure: HarnessFailure) -> str:
 def unchecked(row: SensorRun) -> Iterator[tuple[str, str]]:
     """The reason and the story of each thing that kept the sensor from checking."""
     detail = row.detail
+    if row.reason is Reason.NOT_RUN and not detail.harness_failures:
+        return
     for failure in detail.harness_failures:
         ending = "" if failure.exit_code is None else f", exit {failure.exit_code}"
         files = f", on {count(failure.file_count, 'file')} ({samples(failure)})" if failure.file_count else ""

@@ -6,7 +6,7 @@ from sensorgate.basics.text import abbreviated_list, count, plain
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
 from sensorgate.model.sensor_run import HarnessFailure, SensorRun
-from sensorgate.model.verdict import DECIDED, Finding
+from sensorgate.model.verdict import DECIDED, Finding, Reason
 from sensorgate.render import wording
 from sensorgate.render.style import RESULT_COLOURS, Style, safe
 
@@ -82,7 +82,11 @@ def _heading(report: Report, style: Style) -> str:
 
 
 def _row_line(row: SensorRun, width: int, style: Style) -> str:
-    looks = ("dim",) if row.idle and not row.held else ("bold", RESULT_COLOURS[row.result])
+    looks = (
+        ("dim",)
+        if (row.idle and not row.held) or row.reason is Reason.NOT_RUN
+        else ("bold", RESULT_COLOURS[row.result])
+    )
     asides = ", ".join(filter(None, ("" if row.severity == "blocking" else row.severity, wording.duration(row))))
     aside = f" {style(f'({asides})', 'dim')}" if asides else ""
     result = style(row.result.ljust(12), *looks)

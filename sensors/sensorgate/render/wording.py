@@ -42,6 +42,8 @@ def headline(row: SensorRun) -> str:
     if row.idle:
         what = "nothing in the workspace matches" if row.reason is Reason.NO_FILES_MATCH else "nothing in scope"
         parts = [f"{what}, and require_match is set" if row.held else what]
+    elif row.reason is Reason.NOT_RUN:
+        parts = ["not-run: something else already holds the stage"]
     else:
         parts = [row.reason.value] if row.reason else []
     if counts.findings:
@@ -50,6 +52,8 @@ def headline(row: SensorRun) -> str:
     if detail.tests:
         skipped = f" ({detail.tests.skipped:,} skipped)" if detail.tests.skipped else ""
         parts.append(count(detail.tests.executed, "test") + skipped)
+        if detail.tests.reused:
+            parts.append(f"{detail.tests.reused:,} more that the change cannot reach")
     elif counts.inspected:
         parts.append(f"{count(counts.inspected, 'file')} checked")
     if left_out := len(detail.skipped) + detail.skipped_omitted:

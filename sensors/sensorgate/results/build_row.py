@@ -157,7 +157,9 @@ def _review(plan: SensorPlan, answered: Answered) -> ReviewSummary | None:
         return None
     review = next((check.verdict.review for _, check in answered if check.verdict.review), None)
     if review is None:
-        return ReviewSummary(filled_by=None)
+        # A reviewer that was cut short has not failed to review.
+        cut_short = any(check.verdict.reason is Reason.NOT_RUN for _, check in answered)
+        return None if cut_short else ReviewSummary(filled_by=None)
     return ReviewSummary(
         filled_by=head(review.filled_by, 200),
         summary=head(review.summary, 4_000),

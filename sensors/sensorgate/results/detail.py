@@ -1,4 +1,4 @@
-"""From the checks of a sensor's jobs to the untrimmed detail of its row."""
+"""From the results of a sensor's jobs to the untrimmed detail of its row."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ Answered = Sequence[tuple[Job, JobResult]]
 
 
 def detail(plan: SensorPlan, answered: Answered, findings: Sequence[Finding]) -> Detail:
-    verdicts = [check.verdict for _, check in answered]
+    verdicts = [result.verdict for _, result in answered]
     skipped = plan.skipped | {path: why for verdict in verdicts for path, why in verdict.skipped.items()}
     files = list(_file_results(answered, skipped))
     tests = [verdict.tests for verdict in verdicts if verdict.tests]
@@ -46,7 +46,13 @@ def detail(plan: SensorPlan, answered: Answered, findings: Sequence[Finding]) ->
 
 
 def _total(tests: Sequence[Tests]) -> Tests:
-    return Tests(sum(t.executed for t in tests), sum(t.failed for t in tests), sum(t.skipped for t in tests))
+    reused = [part.reused for part in tests if part.reused is not None]
+    return Tests(
+        executed=sum(part.executed for part in tests),
+        failed=sum(part.failed for part in tests),
+        skipped=sum(part.skipped for part in tests),
+        reused=sum(reused) if reused else None,
+    )
 
 
 def _coverage(parts: Sequence[Coverage]) -> Coverage | None:
@@ -58,8 +64,8 @@ def _coverage(parts: Sequence[Coverage]) -> Coverage | None:
 
 
 def _file_results(answered: Answered, skipped: Mapping[str, str]) -> Iterator[FileResult]:
-    for job, check in answered:
-        verdict = check.verdict
+    for job, result in answered:
+        verdict = result.verdict
         if verdict.idle:
             continue
         blamed = {finding.file for finding in verdict.findings}
@@ -73,10 +79,10 @@ def _file_results(answered: Answered, skipped: Mapping[str, str]) -> Iterator[Fi
 
 def _harness_failures(answered: Answered) -> Iterable[HarnessFailure]:
     groups: dict[tuple[Reason, int | None, str], list[str]] = defaultdict(list)
-    for job, check in answered:
-        verdict = check.verdict
-        if verdict.reason and not verdict.idle:
-            code = check.exit_codes[-1] if check.exit_codes else None
+    for job, result in answered:
+        verdict = result.verdict
+        if verdict.reason and verdict.reason is not Reason.NOT_RUN and not verdict.idle:
+            code = result.exit_codes[-1] if result.exit_codes else None
             groups[verdict.reason, code, _without_own_path(verdict.cause, job)[-STDERR_CHARS:]] += job.files
     failures = (
         HarnessFailure(

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -13,10 +14,14 @@ from sensorgate.execution.round_context import RoundContext
 from sensorgate.model.jobs import Event, Job, JobResult, LineRanges, Listener, SensorPlan, ShardResult
 from sensorgate.model.verdict import Reason, Result, Verdict, combine, undecided
 from sensorgate.results import blame
+from sensorgate.steps.fail_fast import FailFast
 from sensorgate.system import clock
 
 _POLL_SECONDS = 0.25
+_GRACE_SECONDS = 1.0
+"""How long the running jobs get once something gates, so that a quick sensor's findings are not a round away."""
 _OUT_OF_TIME = undecided(Reason.TIMEOUT, "stopped because the runner's own time was nearly up")
+_NOT_RUN = undecided(Reason.NOT_RUN)
 
 
 def default_workers() -> int:
@@ -29,25 +34,25 @@ def run(
     workers: int,
     listen: Listener,
     time_is_up: Callable[[], bool] = lambda: False,
+    fail_fast: FailFast | None = None,
 ) -> list[ShardResult]:
     """One result for each plan. Once the time is up it holds the jobs that had finished, and the rest are BLOCKED.
 
-    `listen` may be called from any thread.
+    With `fail_fast` it also ends soon after something gates, and the rest are `not-run`.
     """
     runs = {
         needed.sensor.id: _SensorProgress(needed, lambda _: None) for plan in plans for needed in plan.prerequisites
     }
     runs |= {plan.sensor.id: _SensorProgress(plan, listen) for plan in plans}
     with ThreadPoolExecutor(workers) as pool:
-        scheduler = _Scheduler(round_context, runs, pool)
+        scheduler = _Scheduler(round_context, runs, pool, workers, fail_fast)
         try:
             scheduler.run_until(time_is_up)
         finally:
             if not all(progress.finished for progress in runs.values()):
                 round_context.stop.set()
-            pool.shutdown(cancel_futures=True)
     scheduler.collect_finished()
-    return [runs[plan.sensor.id].result() for plan in plans]
+    return [runs[plan.sensor.id].result(_NOT_RUN if scheduler.gated else _OUT_OF_TIME) for plan in plans]
 
 
 class _SensorProgress:
@@ -68,8 +73,9 @@ class _SensorProgress:
         return self._done == len(self.jobs)
 
     def start(self) -> None:
-        self._started = time.monotonic()
-        self._tell("sensor-started")
+        if self._started is None:
+            self._started = time.monotonic()
+            self._tell("sensor-started")
 
     def add(self, job: Job, outcome: JobOutcome) -> None:
         self._results |= outcome.results
@@ -86,13 +92,14 @@ class _SensorProgress:
         result, reason = self._overall()
         return not self.plan.unreadable and (result is Result.PASS or Verdict(result, reason).idle)
 
-    def result(self) -> ShardResult:
+    def result(self, unfinished: Verdict) -> ShardResult:
+        """`unfinished` is the verdict for the jobs that gave none."""
         ended = self._last_finished if self.finished else time.monotonic()
         return ShardResult(
             checks=self._results,
             changed_lines=self._changed_lines,
             duration_ms=0 if self._started is None else round((ended - self._started) * 1000),
-            lost=None if self.finished else _OUT_OF_TIME,
+            lost=None if self.finished else unfinished,
         )
 
     def _settled(self, job: Job) -> Verdict:
@@ -116,34 +123,66 @@ class _SensorProgress:
 
 
 class _Scheduler:
-    """Starts a sensor's jobs once the sensors that it needs have finished."""
+    """Starts a sensor's jobs once the sensors that it needs have finished and a worker is free."""
 
-    def __init__(self, round_context: RoundContext, runs: dict[str, _SensorProgress], pool: ThreadPoolExecutor) -> None:
+    def __init__(
+        self,
+        round_context: RoundContext,
+        runs: dict[str, _SensorProgress],
+        pool: ThreadPoolExecutor,
+        workers: int,
+        fail_fast: FailFast | None,
+    ) -> None:
         self._round = round_context
         self._runs = runs
         self._pool = pool
+        self._workers = workers
+        self._fail_fast = fail_fast
         self._waiting = [progress for progress in runs.values() if not progress.finished]
+        self._queue: deque[tuple[_SensorProgress, Job]] = deque()
         self._ended: SimpleQueue[tuple[_SensorProgress, Job, Future[JobOutcome]]] = SimpleQueue()
         self._in_flight = 0
+        self._give_up_at = float("inf")
+        self.gated = bool(fail_fast and any(fail_fast.gates(one.plan, ShardResult()) for one in runs.values()))
+        """Under fail-fast, whether something is known to gate. At the start, that can be a cached verdict."""
 
     def run_until(self, time_is_up: Callable[[], bool]) -> None:
-        self._start_ready()
-        while self._in_flight and not time_is_up():
+        self._queue_ready()
+        self._start_queued()
+        while self._in_flight and not time_is_up() and time.monotonic() < self._give_up_at:
             with suppress(Empty):
                 progress, job, future = self._ended.get(timeout=_POLL_SECONDS)
                 self._in_flight -= 1
-                progress.add(job, future.result())
-                if progress.finished:
-                    self._start_ready()
+                self._take(progress, job, future.result())
+                self._start_queued()
 
     def collect_finished(self) -> None:
         """Keep the jobs that ended while the others were being stopped."""
         while not self._ended.empty():
             progress, job, future = self._ended.get()
-            if not (future.cancelled() or isinstance(future.exception(), StoppedError)):
+            if not isinstance(future.exception(), StoppedError):
                 progress.add(job, future.result())
 
-    def _start_ready(self) -> None:
+    def _take(self, progress: _SensorProgress, job: Job, outcome: JobOutcome) -> None:
+        if self._fail_fast and not self.gated and self._gates(self._fail_fast, progress, job, outcome):
+            self.gated = True
+            self._give_up_at = time.monotonic() + _GRACE_SECONDS
+        if outcome.results[job.index].verdict.cut_short and not self.gated:
+            # It stopped at a failure that is old or decided, so the tests after that one are still owed.
+            self._submit(progress, job, fail_fast=False)
+            return
+        progress.add(job, outcome)
+        if progress.finished:
+            self._queue_ready()
+
+    def _gates(self, fail_fast: FailFast, progress: _SensorProgress, job: Job, outcome: JobOutcome) -> bool:
+        verdict = blame.settle(progress.plan, job, outcome.results[job.index], outcome.results, outcome.changed_lines)
+        if not (verdict.result is Result.FAIL or verdict.blamed):
+            return False
+        latest = ShardResult(checks=outcome.results, changed_lines=outcome.changed_lines)
+        return fail_fast.gates(progress.plan, progress.result(_NOT_RUN), latest)
+
+    def _queue_ready(self) -> None:
         while ready := [one for one in self._waiting if all(self._runs[n].finished for n in one.plan.sensor.needs)]:
             self._waiting = [progress for progress in self._waiting if progress not in ready]
             for progress in ready:
@@ -153,13 +192,17 @@ class _Scheduler:
                         verdict = undecided(Reason.NEEDS_FAILED, f"it needs {', '.join(failed)}, which did not pass")
                         progress.add(job, JobOutcome({job.index: JobResult(verdict=verdict)}))
                     else:
-                        self._submit(progress, job)
+                        self._queue.append((progress, job))
+        if fail_fast := self._fail_fast:
+            self._queue = deque(sorted(self._queue, key=lambda queued: fail_fast.rank(queued[0].plan, queued[1])))
 
-    def _submit(self, progress: _SensorProgress, job: Job) -> None:
-        def work() -> JobOutcome:
-            if job is progress.jobs[0]:
-                progress.start()
-            return run_job(self._round, progress.plan, job)
+    def _start_queued(self) -> None:
+        while self._queue and self._in_flight < self._workers and not self.gated:
+            progress, job = self._queue.popleft()
+            self._submit(progress, job, fail_fast=self._fail_fast is not None and progress.plan.sensor.blocking)
 
+    def _submit(self, progress: _SensorProgress, job: Job, *, fail_fast: bool) -> None:
+        progress.start()
         self._in_flight += 1
-        self._pool.submit(work).add_done_callback(lambda future: self._ended.put((progress, job, future)))
+        future = self._pool.submit(run_job, self._round, progress.plan, job, fail_fast=fail_fast)
+        future.add_done_callback(lambda done: self._ended.put((progress, job, done)))
