@@ -7,9 +7,8 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
-from sensorgate.model.round_key import ExecutionKey
 from sensorgate.render.html import report
-from sensorgate.steps import waivers
+from sensorgate.steps import query, waivers
 from sensorgate.store import keys
 from support.kit import FIND_BAD, needs
 from tests.store import samples
@@ -76,7 +75,7 @@ def test_a_stage_shows_its_rounds_its_findings_and_apart_from_them_what_broke(ws
     for content in ("BAD", "good"):
         ws.write({"a.py": content})
         ws.round()
-    waivers.authorize(store, "e", "default", "lead", "one more")
+    waivers.authorize(store, query.find(store, "e"), "default", "lead", "one more")
     show_execution()
 
     assert page.locator(".grid .mark").all_inner_texts() == ["FAIL", "PASS", "INCONCLUSIVE", "INCONCLUSIVE"]
@@ -87,9 +86,9 @@ def test_a_stage_shows_its_rounds_its_findings_and_apart_from_them_what_broke(ws
         "raised in round 1",
         "closed in round 2",
     ]
-    assert "no licence server" in region(page, "Harness failures").inner_text()
+    assert "no licence server" in region(page, "Could not check").inner_text()
     assert "no licence server" not in findings.inner_text()
-    acts = region(page, "Decisions").inner_text()
+    acts = region(page, "Decided by people").inner_text()
     assert "lead authorized one round past the cap: one more" in acts
     assert "counts from the next round" in acts
 
@@ -104,7 +103,9 @@ def test_other_peoples_text_stays_text(ws, api, store, page, show_execution):
     ws.branch_off()
     ws.write({f"{MARKUP}\u202e.py": ""})
     answer = ws.round()
-    waivers.decide_finding(store, "e", answer.detail["findings"][0]["id"], "split", MARKUP, SCRIPT, MARKUP)
+    waivers.decide_finding(
+        store, query.find(store, "e"), answer.detail["findings"][0]["id"], "split", MARKUP, SCRIPT, MARKUP
+    )
 
     def check():
         text = page.locator("main").text_content()
@@ -120,7 +121,7 @@ def test_other_peoples_text_stays_text(ws, api, store, page, show_execution):
         check()
     show_execution()
     check()
-    assert page.locator(".written").all_text_contents() == [SCRIPT, SCRIPT]
+    assert page.locator(":is(blockquote, .inside) > p").all_text_contents()[:2] == [SCRIPT, SCRIPT]
     assert f"</pre>{SCRIPT}{{{{ 7 * 7 }}}}" in region(page, "Findings").text_content()
 
 
@@ -161,7 +162,7 @@ def test_proof_that_is_opened_by_itself_runs_no_script(api, stored, page):
 
 def test_a_report_names_the_proof_that_it_does_not_hold(ws, store, stored, page):
     row = stored({"long.webm": bytes(report.PROOF_BYTES), "chart.svg": SVG, "gone.png": b"gone"})
-    store.blob_path(keys.proof(ExecutionKey(None, "e"), row.evidence.proof[2].sha256)).unlink()
+    store.blob_path(keys.proof(query.find(store, "e"), row.evidence.proof[2].sha256)).unlink()
     page.set_content(ws.cli("report", "--execution", "e").stdout)
     long, _, gone = page.locator("figcaption").all_inner_texts()
     assert "left out: a report embeds 15 MB" in long
@@ -173,7 +174,7 @@ def test_a_round_that_the_engine_did_not_finish_reads_as_retry_and_keeps_its_fin
     round_ = store.open_round(samples.draft(sensors=("lint", "lost")))
     store.put_rows([samples.row(round_, result="FAIL", message="seen before the crash")])
     show_execution()
-    assert page.locator(".grid tfoot td").inner_text() == "retry engine-failed"
+    assert page.locator(".grid tfoot td").inner_text().split() == ["retry", "engine-failed"]
     assert "seen before the crash" in region(page, "Findings of lint").inner_text()
 
 
@@ -197,11 +198,11 @@ def test_the_keyboard_alone_reaches_an_inert_sensor_and_its_cause(ws, api, page)
     page.goto(api.url)
     assert "1 inert sensor" in page.locator("main").inner_text()
     follow("Sensors")
-    assert page.locator("tbody th").all_inner_texts() == ["missing", "fine"]
+    assert page.locator("tbody th > a").all_inner_texts() == ["missing", "fine"]
     assert page.locator("tr.inert").count() == 1
     follow("missing")
     follow("e")
-    assert "no-such-tool" in region(page, "Harness failures").inner_text()
+    assert "no-such-tool" in region(page, "Could not check").inner_text()
 
 
 def test_the_page_follows_the_colour_scheme_and_fits_a_phone(api, stored, page):
@@ -215,18 +216,6 @@ def test_the_page_follows_the_colour_scheme_and_fits_a_phone(api, stored, page):
 
     assert brightness("dark") < 50 < 200 < brightness("light")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
-
-
-def test_a_long_ledger_goes_on_over_pages(api, raised, page):
-    messages = [f"finding {n}" for n in range(120)]
-    raised(messages)
-    page.goto(f"{api.url}/executions/e")
-    shown = []
-    for link in ("See them all", "Older", "Older"):
-        with page.expect_navigation():
-            page.get_by_role("link", name=link).click()
-        shown += page.locator(".what").all_inner_texts()
-    assert shown == messages
 
 
 def test_an_empty_store_and_a_wrong_address_say_so(api, page):

@@ -18,7 +18,7 @@ def test_serve_needs_no_aws_library_sees_new_rounds_and_stops_cleanly(ws):
         assert url.startswith("http://127.0.0.1:")
         printed = ws.round().json
         assert Client(url).get("/v1/executions/e/stages/default").json == printed
-        assert b'href="/executions/e"' in Client(url).get("/").body
+        assert b'href="/executions/e?repository=' in Client(url).get("/").body
     finally:
         server.send_signal(signal.SIGTERM)
         ended = finish(server)

@@ -1,26 +1,48 @@
 """The dashboard's pages. `serve` adds them to the API's routes; the stack does not."""
 
-from collections import defaultdict
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
+import msgspec
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
-from sensorgate.api import requests, views
+from sensorgate.api import requests, stories, views
+from sensorgate.api.app import no_route
 from sensorgate.api.problem import Problem
 from sensorgate.basics.errors import EngineError, NotFoundError, UsageError
 from sensorgate.basics.serialization import Value
 from sensorgate.model.sensor_run import RunSummary
-from sensorgate.model.stats import SensorStats, stats
+from sensorgate.model.stats import SensorStats, undecided_streak
+from sensorgate.model.verdict import Status
 from sensorgate.render.html import pages
-from sensorgate.steps import query, waivers
+from sensorgate.render.html.search import FACETS, search
+from sensorgate.steps import query
 from sensorgate.store.protocol import Store
 
 Page = Callable[[Store, Any], str]
+Number = Annotated[int, msgspec.Meta(ge=1)]
 
-_FINDINGS_SHOWN = 100
+_FINDINGS_SHOWN = 25
 _RECENT_RUNS = 1_000
+_NO_PAGE = "there is no page at this address"
+
+
+class ExecutionQuery(requests.OfExecution, frozen=True):
+    stage: requests.Name | None = None
+    round: Number | None = None
+
+
+class FindingsSearch(requests.OfExecution, frozen=True):
+    q: Annotated[str, msgspec.Meta(max_length=500)] = ""
+    id: str = ""
+    stage: str = ""
+    sensor: str = ""
+    status: Status | msgspec.UnsetType = msgspec.UNSET
+    file: str = ""
+    page: Number = 1
+    limit: Annotated[int, msgspec.Meta(ge=1, le=pages.MOST_FINDINGS)] | None = None
 
 
 def mount(app: APIGatewayHttpResolver, store: Store) -> None:
@@ -34,63 +56,108 @@ def mount(app: APIGatewayHttpResolver, store: Store) -> None:
     }
     for rule, page in routes.items():
         app.get(rule)(_endpoint(app, store, page))
+    app.not_found(lambda _: _no_page(app))
 
 
 def _endpoint(app: APIGatewayHttpResolver, store: Store, page: Page) -> Callable[..., Response[str]]:
     kind = get_type_hints(page)["asked"]
-    policy = pages.policy("'self'") + "; frame-ancestors 'none'"
 
     def endpoint(**path: str) -> Response[str]:
         try:
-            status, html = 200, page(store, requests.parameters(kind, path, app.current_event.query_string_parameters))
+            return _response(200, page(store, _parameters(kind, path, app.current_event.query_string_parameters)))
         except (UsageError, EngineError) as error:
-            problem = Problem.of(error)
-            status, html = problem.status_code, _served("problem", problem=problem)
-        return Response(status, "text/html; charset=utf-8", html, {"Content-Security-Policy": policy})
+            return _problem(Problem.of(error))
 
     return endpoint
 
 
+def _parameters(kind: type[Value], path: Mapping[str, str], given: Mapping[str, str]) -> Value:
+    """The API answers a malformed parameter with the pattern that it missed, which tells a person nothing."""
+    try:
+        return requests.parameters(kind, path, given)
+    except UsageError as error:
+        field = re.search(r"at `\$\.(\w+)`$", str(error.__cause__))
+        if field is None:
+            raise
+        if field[1] in path:
+            raise NotFoundError(_NO_PAGE) from error
+        raise UsageError(f"the {field[1]} in this address is not valid") from error
+
+
+def _no_page(app: APIGatewayHttpResolver) -> Response[str]:
+    event = app.current_event
+    is_for_api = event.path.startswith("/v1/") and "text/html" not in event.headers.get("accept", "")
+    if is_for_api or event.http_method != "GET":
+        return no_route(event.http_method, event.path)
+    return _problem(Problem(404, _NO_PAGE))
+
+
+def _problem(problem: Problem) -> Response[str]:
+    return _response(problem.status_code, _served("problem", problem=problem))
+
+
+def _response(status: int, html: str) -> Response[str]:
+    policy = pages.policy("'self'") + "; frame-ancestors 'none'"
+    return Response(status, "text/html; charset=utf-8", html, {"Content-Security-Policy": policy})
+
+
 def _executions(store: Store, asked: requests.Paged) -> str:
-    page = store.executions(asked.limit, asked.cursor)
+    page = store.executions(asked.limit, asked.cursor, asked.where)
     executions = []
     for execution in page.items:
         # Retention may take an execution's rounds before it takes the execution.
         with suppress(NotFoundError):
-            executions.append(views.execution(store, execution.execution_id))
-    inert = [sensor.sensor_id for sensor, _ in _health(store) if sensor.inert]
-    return _served("executions", executions=executions, cursor=page.next_cursor, inert=inert)
+            executions.append(views.execution(store, execution.key))
+    inert = [sensor for sensor, _ in _health(store, asked.repository) if sensor.inert]
+    filters = _given(asked, "repository", "branch", "commit")
+    return _served(
+        "executions", asked=asked, filters=filters, executions=executions, cursor=page.next_cursor, inert=inert
+    )
 
 
-def _execution(store: Store, asked: requests.OfExecution) -> str:
-    return _served("execution", stories=views.stories(store, asked.execution_id), shown=_FINDINGS_SHOWN)
+def _execution(store: Store, asked: ExecutionQuery) -> str:
+    key = query.find(store, asked.execution_id, asked.repository)
+    if asked.round is None:
+        told = stories.of_execution(store, key.narrowed(asked.stage))
+    elif asked.stage is None:
+        raise UsageError("this address names a round, and not its stage")
+    else:
+        told = [stories.of_round(store, key.at(asked.stage), asked.round)]
+    return _served("execution", stories=told, shown=_FINDINGS_SHOWN, narrowed=asked.stage is not None)
 
 
-def _findings(store: Store, asked: requests.FindingsQuery) -> str:
-    ledger = waivers.findings(store, asked.execution_id, asked.stage)
-    return _served("findings", asked=asked, page=views.findings_page(ledger, asked, asked.limit))
+def _findings(store: Store, asked: FindingsSearch) -> str:
+    told = stories.of_execution(store, query.find(store, asked.execution_id, asked.repository))
+    filters = _given(asked, "q", "id", *FACETS)
+    found = search([finding for story in told for finding in story.findings], filters)
+    return _served("findings", execution=told[0].latest, asked=asked, filters=filters, found=found)
 
 
 def _sensor_run(store: Store, asked: requests.OfRun) -> str:
-    return _served("run", row=query.sensor_run(store, asked.sensor_run_id, full=asked.full))
+    row = query.sensor_run(store, asked.sensor_run_id, full=asked.full, repository=asked.repository)
+    return _served("run", row=row, story=stories.of_row(store, row))
 
 
-def _sensors(store: Store, asked: Value) -> str:
-    return _served("sensors", sensors=_health(store))
+def _sensors(store: Store, asked: requests.InRepository) -> str:
+    return _served("sensors", sensors=_health(store, asked.repository), filters=_given(asked, "repository"))
 
 
 def _sensor(store: Store, asked: requests.OfSensor) -> str:
-    runs = views.recent_runs(store, asked.sensor_id, asked.limit)
-    return _served("sensor", sensors=[(stats(runs), runs)])
+    runs = views.recent_runs(store, asked.sensor_id, asked.limit, asked.repository)
+    sensors = views.health(runs)
+    streaks = (undecided_streak(own) for _, own in sensors)
+    undecided = [query.sensor_run(store, streak[0].sensor_run_id) for streak in streaks if streak]
+    return _served("sensor", sensors=sensors, runs=runs, undecided=undecided)
 
 
-def _health(store: Store) -> list[tuple[SensorStats, list[RunSummary]]]:
+def _health(store: Store, repository: str | None) -> list[tuple[SensorStats, list[RunSummary]]]:
     """Each sensor that ran lately, with its runs. The inert come first."""
-    by_sensor = defaultdict(list)
-    for run in views.recent_runs(store, None, _RECENT_RUNS):
-        by_sensor[run.sensor_id].append(run)
-    sensors = [(stats(runs), runs) for _, runs in sorted(by_sensor.items())]
-    return sorted(sensors, key=lambda sensor: not sensor[0].inert)
+    runs = views.recent_runs(store, None, _RECENT_RUNS, repository)
+    return views.health(sorted(runs, key=lambda run: (run.repository or "", run.sensor_id)))
+
+
+def _given(asked: Value, *names: str) -> dict[str, str]:
+    return {name: str(value) for name in names if (value := getattr(asked, name))}
 
 
 def _served(template: str, **values: object) -> str:

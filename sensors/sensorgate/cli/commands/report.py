@@ -3,10 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from sensorgate.api import views
-from sensorgate.basics.names import checked
+from sensorgate.api import stories, views
 from sensorgate.basics.serialization import Page, to_json
-from sensorgate.cli import arguments, output
+from sensorgate.cli import arguments, lookup, output
 from sensorgate.model.round_key import ExecutionKey
 from sensorgate.steps import query
 from sensorgate.store import keys
@@ -15,26 +14,23 @@ from sensorgate.store.protocol import Store
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--execution", metavar="ID", required=True)
+    lookup.add_execution(parser)
     arguments.add_format(parser, ("html", "markdown", "json"))
 
 
 def execute(args: Namespace) -> int:
-    execution_id = checked("execution", args.execution)
     with closing(open_store()) as store:
-        output.write(_document(store, execution_id, args.format))
+        output.write(_document(store, lookup.execution(store, args), args.format))
     return 0
 
 
-def _document(store: Store, execution_id: str, format_: str) -> bytes:
+def _document(store: Store, execution: ExecutionKey, format_: str) -> bytes:
     if format_ == "html":
         from sensorgate.render.html import report
 
-        stories = views.stories(store, execution_id)
-        return report.render(
-            stories, lambda sha256: store.blob(keys.proof(ExecutionKey(None, execution_id), sha256))
-        ).encode()
-    latest = [query.round_report(store, rounds[-1]) for rounds in views.stages(store, execution_id)]
+        told = stories.of_execution(store, execution)
+        return report.render(told, lambda sha256: store.blob(keys.proof(execution, sha256))).encode()
+    latest = [query.round_report(store, rounds[-1]) for rounds in views.stages(store, execution)]
     if format_ == "markdown":
         from sensorgate.render import markdown
 

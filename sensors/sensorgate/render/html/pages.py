@@ -1,5 +1,6 @@
 """Filling the templates. Pages hold no script and fetch nothing but proof, and their policy forbids both."""
 
+import shlex
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -11,8 +12,12 @@ from markupsafe import Markup
 from sensorgate.basics.text import count, head, plain
 from sensorgate.model.stats import INERT_AFTER
 from sensorgate.render import wording
+from sensorgate.render.html import links
 from sensorgate.render.html.media import media_type
-from sensorgate.render.html.story import as_reported
+from sensorgate.render.html.story import spells
+
+MOST_FINDINGS = 5_000
+"""On one page."""
 
 
 def render(template: str, **values: object) -> str:
@@ -43,9 +48,23 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(wording=wording, stylesheet=_stylesheet(), policy=policy, inert_after=INERT_AFTER)
+    environment.globals.update(
+        wording=wording,
+        links=links,
+        stylesheet=_stylesheet(),
+        policy=policy,
+        inert_after=INERT_AFTER,
+        most_findings=MOST_FINDINGS,
+    )
     environment.filters.update(
-        as_reported=as_reported, counted=count, head=head, media_type=media_type, minute=_minute, size=_size
+        counted=count,
+        head=head,
+        media_type=media_type,
+        minute=_minute,
+        number="{:,}".format,
+        quoted=shlex.join,
+        size=_size,
+        spells=spells,
     )
     return environment
 

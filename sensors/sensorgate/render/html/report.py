@@ -1,8 +1,7 @@
-"""An execution as one page that needs no server: its proof is embedded, as far as there is room."""
+"""An execution as one page that needs no server: its runs are in it, and its proof as far as there is room."""
 
 from base64 import b64encode
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from sensorgate.model.sensor_run import Proof
 from sensorgate.render.html import pages
@@ -12,22 +11,39 @@ from sensorgate.render.html.story import Story
 PROOF_BYTES = 15_000_000
 FINDINGS_SHOWN = 2_000
 
+_NO_ROOM = f"left out: a report embeds {PROOF_BYTES // 10**6} MB of proof; `sensorgate serve` shows all"
+
 
 def render(stories: Sequence[Story], read_proof: Callable[[str], bytes | None]) -> str:
     """`read_proof` gives a proof file by its SHA-256."""
-    listed = [file for story in stories for row in story.latest.sensor_runs for file in row.evidence.proof]
-    embedded: dict[Proof, str] = {}
-    absent: dict[Proof, str] = {}
+    embedded: dict[tuple[str, Proof], str] = {}
+    absent: dict[tuple[str, Proof], str] = {}
     room = PROOF_BYTES
-    # The smallest go first, so that one long video does not crowd out every screenshot.
-    for file, copies in sorted(Counter(listed).items(), key=lambda item: item[0].bytes):
-        if file.bytes * copies > room:
-            absent[file] = f"left out: a report embeds {PROOF_BYTES // 10**6} MB of proof; `sensorgate serve` shows all"
+    for _, _, run_id, file in sorted(_proof(stories), key=lambda listed: listed[:2]):
+        if file.bytes > room:
+            absent[run_id, file] = _NO_ROOM
         elif (content := read_proof(file.sha256)) is None:
-            absent[file] = "no longer in blob storage"
+            absent[run_id, file] = "no longer in blob storage"
         else:
-            embedded[file] = f"data:{media_type(file.name)};base64,{b64encode(content).decode()}"
-            room -= file.bytes * copies
+            embedded[run_id, file] = f"data:{media_type(file.name)};base64,{b64encode(content).decode()}"
+            room -= file.bytes
     return pages.render(
-        "execution", served=False, stories=stories, shown=FINDINGS_SHOWN, embedded=embedded, absent=absent
+        "execution",
+        served=False,
+        narrowed=False,
+        stories=stories,
+        shown=FINDINGS_SHOWN,
+        embedded=embedded,
+        absent=absent,
     )
+
+
+def _proof(stories: Sequence[Story]) -> Iterator[tuple[int, int, str, Proof]]:
+    """Each file with its age in rounds, its size and its run.
+
+    The newest go in first, and of those the smallest, so that one long video does not crowd out every screenshot.
+    """
+    for story in stories:
+        for age, report in enumerate(reversed(story.with_proof)):
+            for row in report.sensor_runs:
+                yield from ((age, file.bytes, row.sensor_run_id, file) for file in row.evidence.proof)

@@ -1,25 +1,78 @@
 """What a page tells about one stage: its rounds, its findings, and what people decided."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from sensorgate.basics.serialization import Value
-from sensorgate.model.ledger import LedgerFinding
-from sensorgate.model.round import Disclosure, Report
+from sensorgate.model.ledger import HistoryItem, LedgerFinding
+from sensorgate.model.round import Disclosure, Report, Round
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import Finding, ReviewDetails, Status
 from sensorgate.policy.types import Severity
 
 
+class ListedFinding(Value, frozen=True):
+    """A finding of the ledger, with what only its sensor's rows know."""
+
+    entry: LedgerFinding
+    advisory: bool
+    reported: Finding | None
+    """As the newest row that lists it has it."""
+
+    @property
+    def finding(self) -> Finding:
+        """In the shape that a row gives it, so that one template shows both."""
+        entry, review = self.entry, None
+        if entry.severity is not None:
+            review = ReviewDetails(
+                severity=entry.severity, gates=entry.gating, body=entry.body, provenance=entry.provenance
+            )
+        return Finding(
+            id=entry.id,
+            file=entry.file,
+            line=entry.line,
+            column=entry.column,
+            rule=entry.rule,
+            message=entry.title,
+            status=entry.status,
+            review=review,
+        )
+
+    @property
+    def urgency(self) -> tuple[bool, ...]:
+        """Sorts what holds the stage first, and what is closed last."""
+        return self.entry.status is Status.CLOSED, not self.entry.outstanding, self.advisory
+
+
+class Decision(Value, frozen=True):
+    """A person's act, and what has become of it."""
+
+    act: Disclosure
+    finding: LedgerFinding | None
+    """None for an authorization."""
+    lapse: str | None
+    """Why it no longer holds."""
+
+
 class Story(Value, frozen=True, kw_only=True):
     reports: Sequence[Report]
-    """The stage's last rounds, oldest first."""
+    """The round that the page is about, and those just before it. Oldest first."""
     ledger: Sequence[LedgerFinding]
     acts: Sequence[Disclosure]
-    """Every act so far, including those that came after the latest round began."""
+    """These include the acts that came after the latest round began."""
+    rounds: Sequence[Round] = ()
+    """All of the stage's, without their rows."""
+    last_run: Report | None = None
+    """The last round that ran a sensor, if it lies before `reports`. A round past the cap runs none."""
 
     @property
     def latest(self) -> Report:
         return self.reports[-1]
+
+    @property
+    def known(self) -> list[Report]:
+        """Every round whose rows were read, oldest first."""
+        return [self.last_run, *self.reports] if self.last_run else [*self.reports]
 
     @property
     def grid(self) -> dict[str, list[SensorRun | None]]:
@@ -29,12 +82,12 @@ class Story(Value, frozen=True, kw_only=True):
         return {sensor: [rows.get(sensor) for rows in rounds] for sensor in sensors}
 
     @property
-    def findings(self) -> list[LedgerFinding]:
-        """What holds the stage comes first, and what is closed comes last."""
-        advisory = {row.sensor_id for row in self.latest.sensor_runs if row.severity is Severity.ADVISORY}
-        return sorted(
-            self.ledger, key=lambda f: (f.status is Status.CLOSED, not f.outstanding, f.sensor_id in advisory)
-        )
+    def findings(self) -> list[ListedFinding]:
+        rows = [row for report in self.known for row in report.sensor_runs]
+        advisory = {row.sensor_id: row.severity is Severity.ADVISORY for row in rows}
+        reported = {finding.id: finding for row in rows for finding in row.detail.findings}
+        listed = (ListedFinding(one, advisory.get(one.sensor_id, False), reported.get(one.id)) for one in self.ledger)
+        return sorted(listed, key=lambda one: one.urgency)
 
     @property
     def unsettled(self) -> Iterable[SensorRun]:
@@ -42,21 +95,38 @@ class Story(Value, frozen=True, kw_only=True):
         known = {finding.id for finding in self.ledger}
         return [row for row in self.latest.sensor_runs if any(f.id not in known for f in row.detail.findings)]
 
+    @property
+    def with_proof(self) -> list[Report]:
+        return [report for report in self.known if any(row.evidence.proof for row in report.sensor_runs)]
 
-def as_reported(entry: LedgerFinding) -> Finding:
-    """The ledger's entry in the shape that a row gives it, so that one template shows both."""
-    remark = None
-    if entry.severity is not None:
-        remark = ReviewDetails(
-            severity=entry.severity, gates=entry.gating, body=entry.body, provenance=entry.provenance
-        )
-    return Finding(
-        id=entry.id,
-        file=entry.file,
-        line=entry.line,
-        column=entry.column,
-        rule=entry.rule,
-        message=entry.title,
-        status=entry.status,
-        review=remark,
-    )
+    @property
+    def decisions(self) -> list[Decision]:
+        findings = {finding.id: finding for finding in self.ledger}
+        newest = {act.finding_id: act for act in self.acts}
+        decisions = []
+        for act in self.acts:
+            finding = findings.get(act.finding_id or "")
+            decisions.append(Decision(act, finding, _lapse(act, newest[finding.id], finding) if finding else None))
+        return decisions
+
+    def decisions_behind(self, row: SensorRun) -> list[Decision]:
+        """Those that a row of `reports` rests on."""
+        disclosed = next(report.disclosures for report in self.reports if report.round == row.round)
+        return [
+            one
+            for one in self.decisions
+            if one.finding and one.finding.sensor_id == row.sensor_id and one.act in disclosed
+        ]
+
+
+def _lapse(act: Disclosure, newest: Disclosure, finding: LedgerFinding) -> str | None:
+    if act != newest:
+        return "a later decision replaced it"
+    if finding.status == act.kind:
+        return None
+    return "the finding is gone" if finding.status is Status.CLOSED else "the finding is open again"
+
+
+def spells(history: Sequence[HistoryItem]) -> list[list[HistoryItem]]:
+    """A finding's history, in which rounds in a row that said the same are one step."""
+    return [list(items) for _, items in groupby(history, key=lambda item: (item.event, item.actor, item.reason))]

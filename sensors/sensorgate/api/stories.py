@@ -1,0 +1,58 @@
+"""Reading from the store what the dashboard and the report tell about a stage."""
+
+from collections.abc import Sequence
+
+from sensorgate.api import views
+from sensorgate.basics.errors import NotFoundError
+from sensorgate.model.ledger import JournalEntry, fold
+from sensorgate.model.round import Round, disclosed, report
+from sensorgate.model.round_key import ExecutionKey, RoundKey
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.render.html.story import Story
+from sensorgate.steps import query
+from sensorgate.store.protocol import Store
+
+_ROUNDS_SHOWN = 8
+
+
+def of_execution(store: Store, key: ExecutionKey) -> list[Story]:
+    """Each stage as it stands now."""
+    return [
+        _story(store, rounds, rounds[-_ROUNDS_SHOWN:], store.journal(rounds[0].key))
+        for rounds in views.stages(store, key)
+    ]
+
+
+def of_round(store: Store, key: RoundKey, number: int) -> Story:
+    """The stage as it stood when that round closed. The latest round has all that came since, too."""
+    rounds = query.rounds(store, key)
+    shown = _up_to(rounds, number)[-_ROUNDS_SHOWN:]
+    journal = store.journal(key)
+    if number != rounds[-1].number:
+        journal = journal[: max(shown[-1].sequence, shown[-1].journal_length)]
+    return _story(store, rounds, shown, journal)
+
+
+def of_row(store: Store, row: SensorRun) -> Story:
+    """The row's round alone, with the ledger as it is now."""
+    key = RoundKey.of(row)
+    rounds = query.rounds(store, key)
+    return _story(store, rounds, _up_to(rounds, row.round)[-1:], store.journal(key))
+
+
+def _up_to(rounds: Sequence[Round], number: int) -> list[Round]:
+    if all(round_.number != number for round_ in rounds):
+        raise NotFoundError(f"stage {rounds[0].stage!r} has no round {number}; its last is {rounds[-1].number}")
+    return [round_ for round_ in rounds if round_.number <= number]
+
+
+def _story(store: Store, rounds: Sequence[Round], shown: Sequence[Round], journal: Sequence[JournalEntry]) -> Story:
+    ran = [round_ for round_ in _up_to(rounds, shown[-1].number) if round_.sensors]
+    last_run = ran[-1] if ran and ran[-1].number < shown[0].number else None
+    return Story(
+        reports=[report(round_, store.round_rows(round_), journal) for round_ in shown],
+        ledger=list(fold(journal).values()),
+        acts=tuple(disclosed(journal)),
+        rounds=rounds,
+        last_run=report(last_run, store.round_rows(last_run), journal) if last_run else None,
+    )

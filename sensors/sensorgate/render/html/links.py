@@ -1,0 +1,54 @@
+"""The dashboard's addresses. Each names the repository, since an id alone can mean several executions."""
+
+from typing import Protocol
+from urllib.parse import urlencode
+
+from sensorgate.basics.names import NO_REPOSITORY
+from sensorgate.model.sensor_run import Proof, RunSummary
+
+
+class InRepository(Protocol):
+    @property
+    def repository(self) -> str | None: ...
+
+
+class InExecution(InRepository, Protocol):
+    @property
+    def execution_id(self) -> str: ...
+
+
+def repository(of: InRepository) -> str:
+    return of.repository or NO_REPOSITORY
+
+
+def executions(**query: object) -> str:
+    return _address("/", **query)
+
+
+def execution(of: InExecution, **query: object) -> str:
+    return _address(f"/executions/{of.execution_id}", repository=repository(of), **query)
+
+
+def findings(of: InExecution, **query: object) -> str:
+    return _address(f"/executions/{of.execution_id}/findings", repository=repository(of), **query)
+
+
+def sensors(**query: object) -> str:
+    return _address("/sensors", **query)
+
+
+def sensor(of: InRepository, sensor_id: str) -> str:
+    return _address(f"/sensors/{sensor_id}", repository=repository(of))
+
+
+def run(row: RunSummary, **query: object) -> str:
+    return _address(f"/sensor-runs/{row.sensor_run_id}", **query)
+
+
+def proof(row: RunSummary, file: Proof) -> str:
+    return _address(f"/v1/sensor-runs/{row.sensor_run_id}/proof/{file.sha256}", name=file.name)
+
+
+def _address(path: str, /, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value}, safe="/", errors="replace")
+    return f"{path}?{given}" if given else path
