@@ -112,6 +112,11 @@ def test_nor_in_a_moved_project(ws):
     assert (out.code, changes(out)) == (0, [])
 
 
+def test_nor_in_a_test_file_that_only_the_config_names(ws):
+    base = {"pyproject.toml": PYPROJECT + 'python_files = ["check_*.py"]\n', "check_cart.py": TESTS, TEST_FILE: ""}
+    assert weakened(gate(ws, {"cart.py": BUGGY, "check_cart.py": LOOSE}, base)) == ["test_bulk"]
+
+
 def test_an_edited_golden_file_is_announced(ws):
     tests = TESTS.replace("== 900", "== int(open('golden/bulk.txt').read())")
     out = gate(ws, {"cart.py": BUGGY, "golden/bulk.txt": "1000"}, {TEST_FILE: tests, "golden/bulk.txt": "900"})

@@ -11,6 +11,7 @@ from sensorgate.catalog.support.files import now_or_at_base
 
 _NAMING_FILES = ("conftest.py", "{,.}pytest.{ini,toml}", "pyproject.toml", "setup.cfg", "tox.ini")
 _PLUGIN_LIST = re.compile(r"^pytest_plugins\b[^=\n]*=\s*(\[[^\]]*\]|\([^)]*\)|.*)", re.MULTILINE)
+_PYTHON_FILES = re.compile(r"^python_files\s*=(\s*\[[^\]]*\]|.*(?:\n[ \t].*)*)", re.MULTILINE)
 _QUOTED = re.compile(r"""["']([\w.]+)["']""")
 _OPTION = re.compile(r"""(?<![\w-])-p["',\s]*([\w.]+)(?![\w.:])""")
 
@@ -24,7 +25,15 @@ def named_support(context: JobContext) -> list[str]:
     # A folder named `test` or `testing` with no tests in it is what a library offers to its users' tests.
     around_tests = {folder for path in paths.matching(TEST_FILES, known) for folder in paths.ancestors(path)}
     folders = tuple(f"{folder}/" for folder in around_tests if paths.name(folder) in ("test", "testing"))
-    return sorted(plugins.union(newly_patching(context), (path for path in known if path.startswith(folders))))
+    helpers = (path for path in known if path.startswith(folders))
+    unusual = set(paths.matching(_test_patterns(texts), known)).difference(paths.matching(TEST_FILES, known))
+    return sorted(plugins.union(helpers, unusual, newly_patching(context)))
+
+
+def _test_patterns(texts: list[str]) -> tuple[str, ...]:
+    """The names that the project gives its test files. One that fits any module cannot tell tests from code."""
+    listed = " ".join(value for text in texts for value in _PYTHON_FILES.findall(text))
+    return tuple(name for name in re.findall(r"[\w*/.-]+\.py", listed) if not paths.matching((name,), ["module.py"]))
 
 
 def _plugins(text: str) -> Iterator[str]:
