@@ -51,7 +51,7 @@ def execute(ticket: Ticket, folder: Path, tools: Path | None, time_is_up: Callab
 
     after, earlier = checkout.changes_since(), [part for own in gathered.values() for part in own]
     outcome = replace(
-        gaps.excused(outcome, environ),
+        gaps.excused(plan.sensor, outcome, environ),
         lost=outcome.lost or lost,
         duration_ms=outcome.duration_ms + max((part.result.duration_ms for part in earlier), default=0),
         modified=(*(mask(path, secrets) for path in after.modified), *(p for part in earlier for p in part.modified)),
