@@ -232,6 +232,45 @@ def test_each_new_gitlab_pipeline_gets_the_status_beside_the_recipes_job(gitlab)
     assert [s["pipeline_id"] for s in gitlab.forge.statuses if s["state"] == "failed"] == [2, 3]
 
 
+def placed(forge):
+    return [(s["pipeline_id"], s["sha"], s["state"]) for s in forge.statuses if s["name"] == "sensorgate"]
+
+
+def test_a_gitlab_status_goes_to_the_requests_pipeline_and_not_to_a_newer_one_of_the_branch(gitlab):
+    commit, forge = gitlab.start({"a.py": "BAD"}), gitlab.forge
+    gating = forge.start_pipeline(commit, "job", "refs/merge-requests/1/head")
+    forge.add_request("work", head_pipeline=gating)
+    forge.start_pipeline(commit, "nightly")
+    gitlab.play()
+    gitlab.publish()
+    assert placed(forge) == [(gating["id"], commit, "failed")]
+
+
+@pytest.mark.parametrize("of_this_commit", [True, False])
+def test_a_gitlab_status_goes_to_a_merged_results_pipeline_only_if_it_merges_this_commit(gitlab, of_this_commit):
+    commit, forge = gitlab.start(), gitlab.forge
+    gating = forge.start_pipeline("f" * 40, "job", "refs/merge-requests/1/merge")
+    forge.parents["f" * 40] = ["a" * 40, commit if of_this_commit else "b" * 40]
+    forge.add_request("work", head_pipeline=gating)
+    gitlab.play()
+    assert [sha for _, sha, _ in placed(forge)] == ["f" * 40 if of_this_commit else commit]
+
+
+def test_a_merged_results_pipeline_is_judged_by_the_merge_that_it_checked(gitlab):
+    commit, forge, ws = gitlab.start(), gitlab.forge, gitlab.ws
+    ws.git("switch", "--quiet", "main")
+    ws.commit({"since.py": "good"})
+    ws.git("switch", "--quiet", "--detach")
+    ws.git("merge", "--quiet", "--no-edit", commit)
+    merge = ws.git("rev-parse", "HEAD")
+    gating = forge.start_pipeline(merge, "job", "refs/merge-requests/1/merge")
+    forge.add_request("work", head_pipeline=gating)
+    ws.round("--base", "main")
+    source = {"CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": "work", "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": commit}
+    assert gitlab.publish(env={"GITLAB_CI": "true", "CI_COMMIT_SHA": merge, **source}).code == 0
+    assert placed(forge) == [(gating["id"], merge, "success")]
+
+
 def test_a_gitlab_status_stays_pending_through_another_round(gitlab):
     commit = gitlab.start()
     gitlab.ws.write({"a.py": "uncommitted"})

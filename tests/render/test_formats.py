@@ -15,8 +15,28 @@ from msgspec.structs import replace
 
 from sensorgate.model import gate
 from sensorgate.model.round import Changes, Disclosure, Report
-from sensorgate.model.sensor_run import Counts, Detail, Evidence, HarnessFailure, Proof, ReviewSummary, SensorRun
-from sensorgate.model.verdict import Finding, Reason, Result, ReviewDetails, Status, ToolReport, by_report
+from sensorgate.model.sensor_run import (
+    Counts,
+    Detail,
+    Evidence,
+    HarnessFailure,
+    Proof,
+    ReviewSummary,
+    SensorRun,
+    UncheckedFile,
+)
+from sensorgate.model.unchecked import Unchecked
+from sensorgate.model.verdict import (
+    CheckChange,
+    CheckChangeKind,
+    Finding,
+    Reason,
+    Result,
+    ReviewDetails,
+    Status,
+    ToolReport,
+    by_report,
+)
 from sensorgate.parsers import junit as junit_reader
 from sensorgate.parsers import sarif as sarif_reader
 from sensorgate.policy.types import Severity
@@ -95,6 +115,20 @@ WAIVED = report(
     row(Result.FAIL, replace(FINDING, status=Status.WAIVED), held=False),
     disclosures=(Disclosure(kind="waived", actor="lead", reason="agreed", timestamp="", finding_id="f-1"),),
 )
+CAVEATS = report(
+    gate.CLEAN,
+    row(),
+    unchecked=Unchecked(count=3, files=(UncheckedFile("main.go", None, "no sensor"),), files_omitted=2),
+    check_changes=(
+        CheckChange(
+            kind=CheckChangeKind.CHANGED_EXPECTATION,
+            sensor_id="t",
+            file="t.py",
+            test="test_total",
+            message="now expects 6",
+        ),
+    ),
+)
 NO_FINDING_AND_NOT_GREEN = {
     "broken tool": report(gate.UNDECIDED, BROKEN),
     "broken advisory tool": report(gate.CLEAN, replace(BROKEN, held=False, severity=Severity.ADVISORY)),
@@ -111,6 +145,7 @@ FAILING = {
     "no match": report(gate.BLOCKING_FAILURE, row(Result.INCONCLUSIVE, reason=Reason.NO_CHANGED_FILES)),
 }
 EVERY = {
+    "caveats": CAVEATS,
     **NO_FINDING_AND_NOT_GREEN,
     **FAILING,
     "clean": report(gate.CLEAN, row()),
@@ -152,9 +187,10 @@ def test_sarif_is_valid(name):
 
 
 @pytest.mark.parametrize("name", NO_FINDING_AND_NOT_GREEN)
-def test_what_went_unchecked_is_neither_green_nor_a_finding(name):
+def test_what_went_unchecked_is_neither_green_nor_a_sensors_finding(name):
     (run,) = json.loads(sarif.render(EVERY[name]))["runs"]
-    assert (run["results"], run["invocations"][0]["executionSuccessful"]) == ([], False)
+    assert {result["ruleId"] for result in run["results"]} == {"sensorgate:no-verdict"}
+    assert run["invocations"][0]["executionSuccessful"], "GitHub would refuse the upload"
     root = parsed(EVERY[name])
     assert (root.get("failures"), root.get("errors"), len(root.findall(".//error"))) == ("0", "1", 1)
 
@@ -181,7 +217,14 @@ def test_each_format_says_how_many_findings_were_trimmed():
 
 def test_a_waiver_is_shown_and_fails_nothing():
     assert [read.findings for read in read_back(WAIVED)] == [(), ()]
+    assert json.loads(sarif.render(WAIVED))["runs"][0]["results"] == [], "GitHub would show it as open"
     assert all("agreed" in format_.render(WAIVED) for format_ in (sarif, junit, markdown))
+
+
+@pytest.mark.parametrize("format_", [sarif, junit])
+def test_unchecked_files_and_changed_checks_are_shown_and_fail_nothing(format_):
+    assert all(words in format_.render(CAVEATS) for words in ("main.go", "2 more", "test_total", "now expects 6"))
+    assert [by_report(0, read).result for read in read_back(CAVEATS)] == [Result.PASS] * 2
 
 
 @pytest.mark.parametrize("format_", [sarif, junit, markdown])

@@ -25,6 +25,7 @@ class Request:
     draft: bool = False
     open: bool = True
     fork: bool = False
+    head_pipeline: dict | None = None
     comments: list = field(default_factory=list)
 
 
@@ -46,7 +47,7 @@ class Forge:
     def __init__(self):
         self.branches, self.commits, self.requests, self.statuses, self.uploads = {}, set(), [], [], []
         self.calls, self.heard, self.faults, self.ids = [], [], {}, count(1)
-        self.pipeline = 1
+        self.pipeline, self.pipelines, self.parents = 1, {}, {}
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.forge = self
         self.api = f"http://127.0.0.1:{self.server.server_port}{self.prefix}"
@@ -231,6 +232,7 @@ class GitLab(Forge):
         ("edit_comment", "PUT", rf"{_PROJECT}/merge_requests/\d+/notes/(\d+)"),
         ("delete_comment", "DELETE", rf"{_PROJECT}/merge_requests/\d+/notes/(\d+)"),
         ("list_statuses", "GET", rf"{_PROJECT}/repository/commits/(\w+)/statuses"),
+        ("get_commit", "GET", rf"{_PROJECT}/repository/commits/(\w+)"),
         ("add_status", "POST", rf"{_PROJECT}/statuses/(\w+)"),
         ("upload", "POST", f"{_PROJECT}/uploads"),
     )
@@ -256,33 +258,44 @@ class GitLab(Forge):
         return 201, self.edit_request(request.number, title)[1]
 
     def get_request(self, number, **_):
-        return 200, self._merge_request(self.requests[int(number) - 1])
+        request = self.requests[int(number) - 1]
+        return 200, self._merge_request(request) | {"head_pipeline": request.head_pipeline}
 
     def edit_request(self, number, title):
         request = self.requests[int(number) - 1]
         request.title, request.draft = title, title.lower().startswith(("draft:", "[draft]", "(draft)"))
         return self.get_request(number)
 
-    def start_pipeline(self, sha, job):
-        """Statuses go into the commit's newest pipeline, beside its jobs."""
+    def start_pipeline(self, sha, job, ref="work"):
+        """A status that names no pipeline goes into the newest, beside its jobs."""
         self.pipeline += 1
+        self.commits.add(sha)
         self._add_status(sha, job, "running", None)
+        return self.pipelines.setdefault(self.pipeline, {"id": self.pipeline, "sha": sha, "ref": ref})
+
+    def get_commit(self, sha, **_):
+        self._known(sha)
+        return 200, {"id": sha, "parent_ids": self.parents.get(sha, [])}
 
     def list_statuses(self, sha, name=None, **_):
         self._known(sha)
         latest = {(s["pipeline_id"], s["name"]): s for s in self.statuses if s["sha"] == sha}
         return 200, [s | {"status": s["state"]} for s in latest.values() if name in (None, s["name"])]
 
-    def add_status(self, sha, state, name, description):
+    def add_status(self, sha, state, name, description, pipeline_id=None, ref=None):
         self._known(sha)
+        if pipeline_id and self.pipelines.get(pipeline_id) != {"id": pipeline_id, "sha": sha, "ref": ref}:
+            raise RefusalError(404, "404 Pipeline for pipeline_id, sha and ref Not Found")
+        pipeline = pipeline_id or self.pipeline
         if state not in ("pending", "running", "success", "failed", "canceled", "skipped"):
             raise RefusalError(400, "state does not have a valid value")
-        beside = [s["state"] for s in self.list_statuses(sha, name)[1] if s["pipeline_id"] == self.pipeline]
+        beside = [s["state"] for s in self.list_statuses(sha, name)[1] if s["pipeline_id"] == pipeline]
         if beside == ["running"]:
             raise RefusalError(400, {"name": ["has already been taken"]})
         if beside == ["pending"] == [state]:
             raise RefusalError(400, "Cannot transition status via :enqueue from :pending")
         self._add_status(sha, name, state, description)
+        self.statuses[-1]["pipeline_id"] = pipeline
         return 201, {"id": self.statuses[-1]["id"], "status": state}
 
     def upload(self, raw, content_type, **_):

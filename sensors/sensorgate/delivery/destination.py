@@ -37,6 +37,7 @@ class Hints(Value, frozen=True, kw_only=True):
     branch: str | None = None
     into: str | None = None
     commit: str | None = None
+    trial_merge: str | None = None
     from_fork: bool = False
     opens: bool = True
 
@@ -49,6 +50,8 @@ class Destination(Value, frozen=True, kw_only=True):
     into: str | None
     """None for that of the branch's open request, else the default branch."""
     commit: str
+    judged: str
+    """The commit that gets the status: that one, or the trial merge of it that this pipeline has checked out."""
     opens: bool
     """False in a pipeline for a request, which may have been closed since, or for a merge queue's own branch."""
 
@@ -79,6 +82,7 @@ def find(flags: Hints, variables: Mapping[str, str], repository: Repository) -> 
     commit = repository.commit(revision)
     if commit is None:
         raise UsageError(f"the commit {revision} is not in {repository.top}; fetch it, or pass --commit")
+    merge = ci.trial_merge if ci.commit and not flags.commit and ci.trial_merge == repository.commit("HEAD") else None
     return Destination(
         kind=kind,
         api_url=address("the API's address", api_url, secure=True),
@@ -86,6 +90,7 @@ def find(flags: Hints, variables: Mapping[str, str], repository: Repository) -> 
         branch=branch,
         into=flags.into or ci.into,
         commit=commit,
+        judged=merge or commit,
         opens=ci.opens or bool(flags.into),
     )
 
@@ -121,7 +126,7 @@ def _from_git(repository: Repository) -> Hints:
 
 
 def _from_ci(variables: Mapping[str, str]) -> Hints:
-    """For a request, CI checks out a merge that is on no branch; its statuses belong on the branch's own commit."""
+    """For a request, CI may check out a merge that is on no branch. Only GitLab reads that commit's statuses."""
     get = variables.get
     if get("GITLAB_CI"):
         return Hints(
@@ -131,6 +136,7 @@ def _from_ci(variables: Mapping[str, str]) -> Hints:
             branch=get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME") or get("CI_COMMIT_BRANCH"),
             into=get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME") or None,
             commit=get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"),
+            trial_merge=get("CI_COMMIT_SHA"),
             from_fork=get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID") != get("CI_MERGE_REQUEST_PROJECT_ID"),
             opens=not get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"),
         )

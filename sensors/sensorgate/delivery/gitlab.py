@@ -58,7 +58,7 @@ class GitLab:
             keep_base_url=True,
         )
         self._client.session.hooks["response"].append(_notice_rate_limit)
-        self._path = destination.repository
+        self._path, self._branch = destination.repository, destination.branch
 
     @cached_property
     def _project(self) -> Project:
@@ -119,16 +119,37 @@ class GitLab:
 
     @_translated()
     def set_status(self, commit: str, status: CommitStatus) -> None:
+        """A status is a job of one pipeline, and holds a merge back only in the request's head pipeline."""
+        pipelines = self._gating_pipelines(commit)
+        for pipeline in pipelines:
+            self._set_job(pipeline["sha"], status, {"pipeline_id": pipeline["id"], "ref": pipeline["ref"]})
+        if not pipelines:
+            self._set_job(commit, status, {})
+
+    def _gating_pipelines(self, commit: str) -> list[dict[str, Any]]:
+        """The head pipelines of the branch's open requests that run on this commit, or on a trial merge of it."""
+        found = []
+        for request in (each for each in self.requests(self._branch) if each.open):
+            pipeline = self._project.mergerequests.get(request.number).attributes.get("head_pipeline")
+            if pipeline and (pipeline["sha"] == commit or self._merges(pipeline, commit)):
+                found.append(pipeline)
+        return found
+
+    def _merges(self, pipeline: dict[str, Any], commit: str) -> bool:
+        is_trial = re.fullmatch(r"refs/merge-requests/\d+/(?:merge|train)", pipeline["ref"])
+        return bool(is_trial) and commit in self._project.commits.get(pipeline["sha"]).parent_ids[1:]
+
+    def _set_job(self, commit: str, status: CommitStatus, place: dict[str, Any]) -> None:
+        """With no `place`, GitLab takes the commit's newest pipeline, or makes one."""
         statuses, state = self._project.commits.get(commit, lazy=True).statuses, _STATES[status.state]
-        # A status is a job of the commit's newest pipeline, and one in an earlier pipeline holds nothing back.
         jobs = [each.attributes for each in statuses.list(iterator=True)]
-        pipeline = max((job.get("pipeline_id", 0) for job in jobs), default=0)
+        pipeline = place.get("pipeline_id") or max((job.get("pipeline_id", 0) for job in jobs), default=0)
         named = [job for job in jobs if (job["name"], job.get("pipeline_id", 0)) == (status.name, pipeline)]
         newest = max(named, key=lambda job: job["id"], default=None)
         if newest and (newest["status"], newest["description"]) == (state, status.description):
             return
         try:
-            statuses.create({"name": status.name, "state": state, "description": status.description})
+            statuses.create({"name": status.name, "state": state, "description": status.description, **place})
         except GitlabError as error:
             # GitLab refuses to go from pending to pending, even to change the description.
             if "via :enqueue from :pending" not in str(error):

@@ -32,7 +32,7 @@ class Order(Value, frozen=True, kw_only=True):
     execution: ExecutionKey
     destination: Destination
     tree: str
-    """The digest of the commit's tree."""
+    """The digest of the judged commit's tree."""
     name: str
     title: str | None
     proof_url: str | None
@@ -104,7 +104,7 @@ class _Pass:
             if standing == self._marker or standing.commit != where.commit:
                 doubt = "" if tip == where.commit else ", which may not have been pushed"
                 with self._trying(f"set the status of {where.commit[:12]}{doubt}"):
-                    retrying(lambda: host.set_status(where.commit, self._status))
+                    retrying(lambda: host.set_status(where.judged, self._status))
                     status = self._status
             if request and standing == self._marker:
                 # A request is not ready while its comment, which discloses the waivers, is missing or old.

@@ -86,7 +86,7 @@ def _publish(args: Namespace) -> Publication:
         order = Order(
             execution=execution,
             destination=where,
-            tree=tree.digest_of(repository, where.commit),
+            tree=tree.digest_of(repository, where.judged),
             name=checked("--name", args.name),
             title=args.title,
             proof_url=_proof_url(args.proof_url, where.kind),
