@@ -142,7 +142,10 @@ Resources:
                 ForAllValues:StringLike: {dynamodb:LeadingKeys: ["execution#*", "round#*", "start#*", "tree#*", "journal#*", "chunks#*"]}
             - Effect: Allow
               Action: s3:GetObject
-              Resource: [!Sub "${Bucket.Arn}/snapshots/*", !Sub "${Bucket.Arn}/executions/*/ledgers/*"]
+              Resource:
+                - !Sub "${Bucket.Arn}/snapshots/*"
+                - !Sub "${Bucket.Arn}/required/*"
+                - !Sub "${Bucket.Arn}/executions/*/ledgers/*"
             - Effect: Allow
               Action: s3:PutObject
               Resource: !Sub "${Bucket.Arn}/work/*"
@@ -296,7 +299,7 @@ Resources:
               Resource: !Sub "${Bucket.Arn}/executions/*"
             - Effect: Allow
               Action: s3:GetObject
-              Resource: !Sub "${Bucket.Arn}/work/*/logs/*"
+              Resource: [!Sub "${Bucket.Arn}/work/*/logs/*", !Sub "${Bucket.Arn}/snapshots/*claim-*"]
             - Effect: Allow
               Action: s3:DeleteObject
               Resource: !Sub "${Bucket.Arn}/work/*/tickets/*"
@@ -450,7 +453,7 @@ Resources:
           {"time": "$context.requestTime", "requestId": "$context.requestId", "caller": "$context.identity.userArn",
           "method": "$context.httpMethod", "path": "$context.path", "status": "$context.status"}
 
-  # What callers may do. None of them writes to the table.
+  # What callers may do. None of them writes to the table. team.yaml has the same, for named repositories.
 
   SubmitPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -472,7 +475,7 @@ Resources:
             Action: [states:DescribeExecution, states:StopExecution]
             Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${GateStateMachine.Name}:*
           - Effect: Allow
-            Action: [dynamodb:BatchGetItem, dynamodb:Query]
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
             Resource: !GetAtt Table.Arn
 
   ReadPolicy:
@@ -537,14 +540,14 @@ Resources:
     Properties:
       AlarmDescription: >-
         A sensor had work to do and never gave PASS or FAIL, in two of the last three hours.
-        `sensorgate runs --sensor NAME` has the reason.
+        `sensorgate runs --repository NAME --sensor ID` has the reason.
       Metrics:
         - Id: inert
           Period: 3600
           ReturnData: true
           Expression: !Sub >-
-            SELECT MIN(Undecided) FROM SCHEMA("Sensorgate", Sensor, service)
-            WHERE service = '${AWS::StackName}' GROUP BY Sensor ORDER BY MAX() DESC
+            SELECT MIN(Undecided) FROM SCHEMA("Sensorgate", Repository, Sensor, service)
+            WHERE service = '${AWS::StackName}' GROUP BY Repository, Sensor ORDER BY MAX() DESC
       EvaluationPeriods: 3
       DatapointsToAlarm: 2
       ComparisonOperator: GreaterThanOrEqualToThreshold
@@ -619,6 +622,10 @@ Outputs:
     Value: !Ref Bucket
   StateMachineArn:
     Value: !Ref GateStateMachine
+  StateMachineName:
+    Value: !GetAtt GateStateMachine.Name
+  ApiId:
+    Value: !Ref Api
   ApiUrl:
     Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
   SubmitPolicyArn:

@@ -25,18 +25,18 @@ def handler(event: dict[str, Any], context: LambdaContext) -> Any:
     execution = event["detail"]
     if execution.get("error") == UsageError.__name__:
         return None
+    why = error_message(execution.get("cause") or "")
+    cause = f"the execution ended as {execution['status']}" + (f": {why}" if why else "")
     try:
-        submission = Submission.read(json.loads(execution.get("input") or "null"))
+        return _close(Submission.read(json.loads(execution.get("input") or "null")), cause, context)
     except UsageError:
         logger.warning("the execution's input names no round", execution_arn=execution["executionArn"])
         return None
-    why = error_message(execution.get("cause") or "")
-    return _close(submission, f"the execution ended as {execution['status']}" + (f": {why}" if why else ""), context)
 
 
 def _close(submission: Submission, cause: str, context: LambdaContext) -> Any:
     store = resources.store()
-    with traced(context, submission.execution_id, submission.stage):
+    with traced(context, submission.repository, submission.execution_id, submission.stage):
         # If Plan never stored the round, an older `advance` would stand in for it.
-        round_ = submission.stored(store) or store.open_round(submission.unplanned())
+        round_ = submission.stored(store) or store.open_round(resources.claimed(submission).unplanned())
         return closing.conclude(round_, abandon(store, round_, mask(cause)))

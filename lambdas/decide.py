@@ -13,7 +13,7 @@ from sensorgate.steps.decide import decide
 
 def handler(event: dict[str, Any], context: LambdaContext) -> Any:
     submission, store = Submission.read(event["submission"]), resources.store()
-    with traced(context, submission.execution_id, submission.stage):
+    with traced(context, submission.repository, submission.execution_id, submission.stage):
         round_ = submission.stored(store)
         if round_ is None:
             raise EngineError("the round is not in the store")

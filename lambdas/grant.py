@@ -13,7 +13,7 @@ from lambdas import resources, reviewer_keys
 from lambdas.observability import logger, traced
 from sensorgate.basics.serialization import pack
 from sensorgate.runner.protocol import Ticket, answer_key, tickets_prefix
-from sensorgate.workspace.snapshot import format as snapshot
+from sensorgate.store import keys
 
 TICKET_SECONDS = 300
 """Longer than Run's retries take, should Lambda turn it away."""
@@ -25,7 +25,7 @@ _SNAPSHOT_SECONDS = TICKET_SECONDS + 300
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, str]:
     bucket, assignment = resources.bucket(), resources.assignment(event["assignment"])
     round_, sensor = assignment.round, assignment.plan.sensor
-    with traced(context, round_.execution_id, round_.stage, sensor.id):
+    with traced(context, round_.repository, round_.execution_id, round_.stage, sensor.id):
         key = tickets_prefix(round_.round_id) + os.urandom(16).hex()
         ticket = Ticket(
             request=assignment.request,
@@ -34,7 +34,8 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, str]:
             workers=assignment.workers,
             secrets=reviewer_keys.fetch(sensor),
             snapshot_urls={
-                sha: bucket.sign("get", snapshot.key(sha), _SNAPSHOT_SECONDS) for sha in assignment.snapshot
+                sha: bucket.sign("get", keys.snapshot(round_.key.repository, sha), _SNAPSHOT_SECONDS)
+                for sha in assignment.snapshot
             },
             answer_url=bucket.sign("put", answer_key(event["assignment"], event["shard"]), _ANSWER_SECONDS),
             largest_answer=assignment.largest_answer,

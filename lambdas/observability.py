@@ -20,9 +20,13 @@ logger = Logger(service=SERVICE, logger_handler=output)
 
 
 @contextmanager
-def traced(context: LambdaContext, execution: str, stage: str, sensor: str | None = None) -> Iterator[None]:
+def traced(
+    context: LambdaContext, repository: str | None, execution: str, stage: str, sensor: str | None = None
+) -> Iterator[None]:
     """Every line that is logged inside, a failure's included, names what it is about."""
-    logger.thread_safe_append_keys(request_id=context.aws_request_id, execution=execution, stage=stage, sensor=sensor)
+    logger.thread_safe_append_keys(
+        request_id=context.aws_request_id, repository=repository, execution=execution, stage=stage, sensor=sensor
+    )
     try:
         yield
     except Exception:

@@ -7,16 +7,18 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from msgspec.structs import replace
 
-from lambdas import resources, reviewer_keys
+from lambdas import required, resources, reviewer_keys
 from lambdas.observability import logger, traced
 from sensorgate.basics.serialization import pack
 from sensorgate.cache.keys import Toolchain
 from sensorgate.model.jobs import SensorPlan
-from sensorgate.remote.messages import Submission, check_size
+from sensorgate.model.round_key import RoundKey
+from sensorgate.remote.messages import check_size
 from sensorgate.runner import sharding
 from sensorgate.runner.protocol import Assignment, assignment_key
+from sensorgate.steps import require
 from sensorgate.steps.plan import plan
-from sensorgate.workspace.snapshot import format as snapshot
+from sensorgate.store import keys
 from sensorgate.workspace.snapshot.format import SnapshotError, SnapshotManifest
 from sensorgate.workspace.snapshot.unpack import read_manifest
 
@@ -27,13 +29,16 @@ _WRITERS = 8
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-    submission = Submission.read(event["submission"])
-    with traced(context, submission.execution_id, submission.stage):
+    submission = resources.claimed(Submission.read(event["submission"]))
+    with traced(context, submission.repository, submission.execution_id, submission.stage):
         if submission.snapshot is None:
             raise SnapshotError(submission.failure or "the input names no snapshot")
         bucket = resources.bucket()
-        manifest = read_manifest(bucket.get(snapshot.key(submission.snapshot)), submission.snapshot)
+        content = bucket.get(keys.snapshot(RoundKey.of(submission).repository, submission.snapshot))
+        manifest = read_manifest(content, submission.snapshot)
         request = submission.request(manifest.request)
+        if policy := required.fetch():
+            request = require.added(request, policy, manifest.state.files)
         check_size(request)
         toolchain = _toolchain(event["runnerId"], manifest)
         planned = plan(resources.store(), request, manifest.state, LONGEST_ROUND_SECONDS, toolchain)

@@ -6,6 +6,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from lambdas import disk, resources, round_log
 from lambdas.observability import logger, measure, traced
+from sensorgate.basics.names import NO_REPOSITORY
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import Result
 from sensorgate.runner import validate
@@ -18,7 +19,10 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
     key = event["assignment"]
     assignment = resources.assignment(key)
     round_, plan = assignment.round, assignment.plan
-    with traced(context, round_.execution_id, round_.stage, plan.sensor.id), disk.clean_folder() as folder:
+    with (
+        traced(context, round_.repository, round_.execution_id, round_.stage, plan.sensor.id),
+        disk.clean_folder() as folder,
+    ):
         received = []
         for number, (shard, ending) in enumerate(zip(plan.shards(assignment.shards), event["endings"], strict=True)):
             # A runner may have answered and then failed, so the answer is looked for whatever the ending.
@@ -43,4 +47,8 @@ def _publish(row: SensorRun) -> None:
     measure({"Result": row.result.value, "Reason": row.reason.value if row.reason else "none"}, SensorRuns=1)
     if not row.idle:
         undecided = int(row.result not in (Result.PASS, Result.FAIL))
-        measure({"Sensor": row.sensor_id}, Undecided=undecided, DurationMs=row.duration_ms)
+        measure(
+            {"Repository": row.repository or NO_REPOSITORY, "Sensor": row.sensor_id},
+            Undecided=undecided,
+            DurationMs=row.duration_ms,
+        )

@@ -3,9 +3,10 @@
 import os
 from functools import lru_cache
 
-from sensorgate.basics.errors import EngineError
+from sensorgate.basics.errors import EngineError, UsageError
 from sensorgate.basics.serialization import unpack
 from sensorgate.remote.bucket import Bucket
+from sensorgate.remote.messages import Submission
 from sensorgate.runner.protocol import Assignment
 from sensorgate.store.aws.store import AwsStore
 from sensorgate.store.protocol import Store
@@ -21,6 +22,16 @@ def store() -> Store:
 
 def bucket() -> Bucket:
     return _bucket(os.environ["SENSORGATE_BUCKET"])
+
+
+def claimed(submission: Submission) -> Submission:
+    """The input, once it is known to come from a submitter that may use its repository's name."""
+    if submission.repository is not None and bucket().get(submission.claim_key) is None:
+        raise UsageError(
+            f"nothing shows that this input is from {submission.repository}: it was edited, or is over 14 days old; "
+            "submit again"
+        )
+    return submission
 
 
 def assignment(key: str) -> Assignment:

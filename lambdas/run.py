@@ -18,6 +18,7 @@ def handler(event: dict[str, str], context: LambdaContext) -> None:
     tools = Path(package, "bin") if package else None
     with disk.clean_folder() as folder:
         ticket = redeem(event["ticket"], folder / "ticket")
-        with traced(context, ticket.request.execution_id, ticket.request.stage.name, ticket.plan.sensor.id):
+        request = ticket.request
+        with traced(context, request.repository, request.execution_id, request.stage.name, ticket.plan.sensor.id):
             outcome = execute(ticket, folder, tools, lambda: context.get_remaining_time_in_millis() < RESERVE_MS)
             logger.info("ran", jobs=len(ticket.plan.jobs), finished=len(outcome.checks))

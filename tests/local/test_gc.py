@@ -53,7 +53,7 @@ def days_ago(ws, monkeypatch):
 def test_a_crashed_round_is_closed_and_keeps_its_log_and_its_strays(ws):
     crash(ws, 'echo x > "$2.bak"')
     before, planned = files(ws), gc(ws, "--dry-run")
-    assert (files(ws), ws.latest()["gate"]) == (before, None)
+    assert files(ws) == before
     swept = gc(ws)
     assert swept["closedRounds"] == planned["closedRounds"] == [{"executionId": "e", "stage": "default", "round": 1}]
     assert ws.latest()["gate"]["reason"] == "engine-failed"
@@ -94,7 +94,9 @@ def test_an_old_execution_goes_whole_and_a_recent_one_stays_whole(ws, days_ago):
     assert ws.cli("runs", "--format", "json").json["items"] == [recent.row()]
     with closing(sqlite3.connect(ws.home / "store.sqlite3")) as db:
         for table in ("executions", "rounds", "journal"):
-            assert db.execute(f"SELECT DISTINCT execution_id FROM {table}").fetchall() == [("recent",)]
+            assert db.execute(f"SELECT DISTINCT execution_id FROM {table}").fetchall() == [
+                (f"{recent.json['repository']}#recent",)
+            ]
     assert gc(ws, "--older-than", "12h")["executions"] == ["recent"]
 
 

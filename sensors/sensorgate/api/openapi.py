@@ -97,5 +97,6 @@ def _parameters(route: Route) -> Iterator[Schema]:
         in_path = f"{{{name}}}" in route.path
         if in_path and name == "repository":
             schema = _REPOSITORY_IN_PATH
-        place = {"in": "path", "required": True} if in_path else {"in": "query", "allowEmptyValue": True}
-        yield {"name": name, **place, "schema": schema}
+        needed = in_path or name in components[kind.__name__].get("required", ())
+        presence = {"required": True} if needed else {"allowEmptyValue": True}
+        yield {"name": name, "in": "path" if in_path else "query", **presence, "schema": schema}

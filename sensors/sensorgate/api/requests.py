@@ -88,6 +88,12 @@ class OfProof(InRepository, frozen=True):
     )
 
 
+class OfTree(Value, frozen=True, kw_only=True):
+    repository: Repository
+    tree_digest: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    stage: Name
+
+
 class OfSensor(InRepository, frozen=True):
     sensor_id: Name
     limit: Annotated[Limit, Meta(description="How many recent runs to look at.")] = 100

@@ -9,6 +9,7 @@ from aws_lambda_powertools.event_handler.exceptions import ForbiddenError
 from msgspec.structs import replace
 
 from sensorgate.api import proof, requests, size, views
+from sensorgate.basics.names import NO_REPOSITORY
 from sensorgate.basics.serialization import Page
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.round import Disclosure, Execution, Report
@@ -16,6 +17,7 @@ from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import RunFilter, SensorRun
 from sensorgate.model.stats import SensorStats
 from sensorgate.steps import query, waivers
+from sensorgate.steps.verify import Verification, verify
 from sensorgate.store.protocol import Store
 
 
@@ -99,7 +101,7 @@ def get_sensor_run(call: ApiRequest, asked: requests.OfRun) -> SensorRun:
 def get_proof(call: ApiRequest, asked: requests.OfProof) -> Response[bytes]:
     """A file that a sensor run lists in `evidence.proof`."""
     row = query.sensor_run(call.store, asked.sensor_run_id, repository=asked.repository)
-    return proof.respond(call.store, row, asked.sha256, call.sign, call.headers.get("range", ""))
+    return proof.respond(call.store, row, asked.sha256, call.sign, call.headers.get("range", ""), asked.name)
 
 
 def get_sensor_stats(call: ApiRequest, asked: requests.OfSensor) -> SensorStats:
@@ -116,6 +118,12 @@ def list_findings(call: ApiRequest, asked: requests.FindingsQuery) -> Page[Ledge
         return replace(page, items=[size.fitted_finding(finding) for finding in page.items])
 
     return size.fitted_page(fetch, asked.limit)
+
+
+def verify_tree(call: ApiRequest, asked: requests.OfTree) -> Verification:
+    """Whether a tree has passed a stage's gate. Read `verified`: the status is 200 either way."""
+    repository = None if asked.repository == NO_REPOSITORY else asked.repository
+    return verify(call.store, repository, asked.stage, asked.tree_digest, None)
 
 
 def decide_finding(call: ApiRequest, asked: requests.OfFinding, body: requests.Decision) -> LedgerFinding:
@@ -140,6 +148,7 @@ _ROUTES = (
     Route("GET", "/v1/sensor-runs/{sensorRunId}", get_sensor_run),
     Route("GET", "/v1/sensor-runs/{sensorRunId}/proof/{sha256}", get_proof),
     Route("GET", "/v1/sensors/{sensorId}/stats", get_sensor_stats),
+    Route("GET", "/v1/trees/{treeDigest}/stages/{stage}/verification", verify_tree),
     Route("POST", "/v1/executions/{executionId}/findings/{findingId}/decisions", decide_finding),
     Route("POST", "/v1/executions/{executionId}/stages/{stage}/authorizations", authorize_round),
 )

@@ -167,13 +167,15 @@ class _LocalRound:
             return [ShardResult() for _ in plans], ()
         # Not imported above: a round with nothing to run should not pay for threads and processes.
         from sensorgate.execution.round_context import RoundContext
+        from sensorgate.steps.fail_fast import FailFast
         from sensorgate.steps.run import default_workers, run
 
         request, number = prepared.request, self._planned.round.number
         tool_caches = state.home() / "tool-caches" if request.use_cache else None
         round_context = RoundContext(request, number, prepared.tree, self._files.scratch, tool_caches=tool_caches)
+        fail_fast = FailFast(self._planned.round, self._planned.ledger) if request.fail_fast else None
         try:
-            outcomes = run(round_context, plans, workers or default_workers(), self._tell)
+            outcomes = run(round_context, plans, workers or default_workers(), self._tell, fail_fast=fail_fast)
         except KeyboardInterrupt:
             # What the sensors left must be known as theirs, or the next round would take it for the stage's.
             with best_effort(_logger, "record what the sensors left", EngineError, OSError):

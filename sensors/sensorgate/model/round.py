@@ -163,7 +163,7 @@ def stage_history(round_: Round, rounds: Iterable[Round], journal: Sequence[Jour
         rules=round_.rules,
         tree_digest=round_.tree_digest,
         past=tuple(
-            PastRound(other.gate, other.tree_digest, other.gating, other.only_weakened)
+            PastRound(other.gate, other.tree_digest, other.gating, other.only_weakened, other.cut_short)
             for other in decided
             if other.gate
         ),

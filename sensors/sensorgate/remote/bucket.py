@@ -12,8 +12,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
+from sensorgate.store import keys as blob_keys
 from sensorgate.store.aws.failures import translated
-from sensorgate.workspace.snapshot import format as snapshot
 
 # Snapshots expire by age, and one must not do so under the round that reuses it.
 _FRESH = timedelta(days=2)
@@ -60,9 +60,9 @@ class Bucket:
             request = {"Bucket": self._name, "Key": key, **parameters}
             return self._s3.generate_presigned_url(f"{verb}_object", request, seconds)
 
-    def upload(self, file: Path) -> None:
+    def upload(self, file: Path, repository: str | None) -> None:
         """Store a snapshot's file, unless a sound copy is there. S3 checks it against the digest that names it."""
-        key, checksum = snapshot.key(file.name), base64.b64encode(bytes.fromhex(file.name)).decode()
+        key, checksum = blob_keys.snapshot(repository, file.name), base64.b64encode(bytes.fromhex(file.name)).decode()
         with translated("upload the snapshot"):
             if not self._has(key, checksum):
                 with file.open("rb") as stream:

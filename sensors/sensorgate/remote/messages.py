@@ -17,6 +17,7 @@ from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.model.sensor_run import RunSummary
 from sensorgate.model.tree_state import Request
 from sensorgate.results import size_limits
+from sensorgate.store import keys
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
 from sensorgate.workspace.snapshot.format import Sha256
@@ -49,6 +50,8 @@ class Submission(Origin, frozen=True, kw_only=True):
     jobs: Annotated[int, Meta(ge=1)] | None = None
     failure: Annotated[str, Meta(max_length=2_000)] | None = None
     """Why there is no snapshot. The round is stored as failed, so that an older one does not stand in for it."""
+    claim: Annotated[str, Meta(max_length=64)] = ""
+    """A secret, from which `claim_key` is made."""
 
     @classmethod
     def read(cls, given: object) -> "Submission":
@@ -64,6 +67,14 @@ class Submission(Origin, frozen=True, kw_only=True):
         if self.repository is not None:
             asked += (self.origin,)
         return f"r-{digest(self.submission_id, self.execution_id, self.stage, *asked)[:24]}"
+
+    @property
+    def claim_key(self) -> str:
+        """An empty object that only a submitter with the right to the repository could have written.
+
+        The state machine is not told who started it, so this is how it knows that the name is the submitter's own.
+        """
+        return keys.snapshot(RoundKey.of(self).repository, f"claim-{digest(self.claim, self.origin, self.snapshot)}")
 
     def request(self, blank: Request) -> Request:
         """The snapshot's request, made this round's."""

@@ -50,7 +50,7 @@ class Stack:
         return identified(options, state.home(), self._store)
 
     def upload(self, options: Options, draft: Submission) -> Submission:
-        prepared = prepare(options, home := state.home())
+        prepared = prepare(options, home := state.home(), for_stack=True)
         check_size(prepared.request)
         sensors = prepared.request.stage.sensors
         missing_configs.check_above(sensors, prepared.tree.root)
@@ -65,8 +65,15 @@ class Stack:
             )
             missing_configs.check_links(sensors, packed.cut)
             for file in packed.files:
-                self._bucket.upload(file)
+                self._bucket.upload(file, prepared.request.key.repository)
         return replace(draft, snapshot=packed.digest, **prepared.request.origin)
+
+    def claimed(self, submission: Submission) -> Submission:
+        if submission.repository is None:
+            return submission
+        submission = replace(submission, claim=new_id("c"))
+        self._bucket.put(submission.claim_key, b"")
+        return submission
 
     def run(self, submission: Submission, wait: bool) -> Report | Receipt:
         """Without `wait`, return once the round is stored: from then on no older round stands in for it."""
@@ -139,12 +146,12 @@ def submit(
         try:
             options = stack.identified(options)
             submission = replace(submission, **(options.origin or Origin()).origin)
-            submission = stack.upload(options, submission)
+            submission = stack.claimed(stack.upload(options, submission))
         except (EngineError, OSError) as error:
             if not start:
                 raise
             submission = replace(submission, failure=head(cause_of(error), 2_000))
-            return stack.run(submission, wait=True)
+            return stack.run(stack.claimed(submission), wait=True)
         return stack.run(submission, wait) if start else submission
     except (EngineError, OSError) as error:
         return report(submission.unplanned().failed(submission.failure or cause_of(error), clock.now()))

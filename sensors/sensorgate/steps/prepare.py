@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -13,8 +14,9 @@ from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import abbreviated_list, clean
 from sensorgate.model.round_key import Origin
 from sensorgate.model.tree_state import Request
-from sensorgate.policy.types import Policy, Scope, Stage
+from sensorgate.policy.types import Policy, Scope, Sensor, Stage
 from sensorgate.steps import trust
+from sensorgate.steps.caveats import caveats
 from sensorgate.steps.locate import LocatedWorkspace, Options, identified, locate_workspace
 from sensorgate.steps.origin import remember
 from sensorgate.store.protocol import Store
@@ -25,7 +27,12 @@ from sensorgate.workspace.git.pins import Pins
 from sensorgate.workspace.tree import Tree
 from sensorgate.workspace.workspace import Workspace, locate
 
+if TYPE_CHECKING:
+    from sensorgate.policy.required import Required
+
 __all__ = ["Begun", "Options", "Prepared", "begin", "identified", "new_id", "prepare", "stage_at_start"]
+
+REQUIRE_VARIABLE = "SENSORGATE_REQUIRE"
 
 
 class Prepared(Value, frozen=True):
@@ -47,15 +54,13 @@ def new_id(prefix: str) -> str:
     return f"{prefix}-{os.urandom(10).hex()}"
 
 
-def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
-    """`pin=False` is for looking only: it leaves the stage's base unpinned."""
-    options = identified(options, home)
-    asked, checkout = options, None
-    if options.staged or options.commit is not None:
-        from sensorgate.steps.select_version import select_version
+def prepare(asked: Options, home: Path, *, pin: bool = True, for_stack: bool = False) -> Prepared:
+    """`pin=False` is for looking only: it leaves the stage's base unpinned.
 
-        options, checkout = select_version(asked, home)
-    found = locate_workspace(options, home, checkout=checkout)
+    A stack may add sensors of its own, so `for_stack` describes the tree as far as any sensor could need.
+    """
+    asked = identified(asked, home)
+    options, found = locate_version(asked, home)
     workspace = found.workspace
     trusted = trust.load(workspace.listing, found.trusted_base, options.stage, options.config)
     notices = [*found.notices, *trusted.notices]
@@ -69,7 +74,10 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
     elif found.base.missing is None:
         unusual = sorted({own.found_on for own in found.base.bases.values() if own.found_on})
         notices += (f"the change is measured from {ref}, the nearest of the default branches" for ref in unusual)
-    tree = _tree(workspace, base, trusted.stage, options, notices)
+    required = required_by(asked)
+    sensors = (*trusted.stage.sensors, *(required.stage(options.stage).sensors if required else ()))
+    tree = _tree(workspace, base, None if for_stack else sensors, options, notices)
+    reservations = tuple(map(clean, caveats(found, tree.state, trusted.files, options)))
     if pin and found.pins:
         _pin(found, found.pins, None if tree.state.changed is None else base, trusted.files, options)
         _remember(asked, home)
@@ -85,8 +93,33 @@ def prepare(options: Options, home: Path, *, pin: bool = True) -> Prepared:
         use_cache=options.use_cache,
         fail_fast=options.fail_fast,
         notices=tuple(map(clean, notices)),
+        caveats=reservations,
     )
+    if required:
+        from sensorgate.steps.require import added
+
+        request = added(request, required, tree.state.files)
     return Prepared(request, tree, trusted.policy, workspace)
+
+
+def locate_version(options: Options, home: Path) -> tuple[Options, LocatedWorkspace]:
+    """The working tree, the index or a commit, with the options that lead to it."""
+    options, checkout = identified(options, home), None
+    if options.staged or options.commit is not None:
+        from sensorgate.steps.select_version import select_version
+
+        options, checkout = select_version(options, home)
+    return options, locate_workspace(options, home, checkout=checkout)
+
+
+def required_by(options: Options) -> "Required | None":
+    """The organisation's policy that the options name, or else the environment."""
+    file = options.require or os.environ.get(REQUIRE_VARIABLE)
+    if not file:
+        return None
+    from sensorgate.steps.require import from_file
+
+    return from_file(Path(file), locate(options.path, options.prefetch)[0])
 
 
 def begin(store: Store, options: Options, home: Path) -> Begun:
@@ -120,8 +153,10 @@ def stage_at_start(options: Options, home: Path) -> Stage:
     return trust.load(found.workspace.listing, found.trusted_base, options.stage, options.config).stage
 
 
-def _tree(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Options, notices: list[str]) -> Tree:
-    """The workspace, described as far as the stage's sensors need. It adds to `notices`."""
+def _tree(
+    workspace: Workspace, base: BaseTree | None, sensors: Sequence[Sensor] | None, options: Options, notices: list[str]
+) -> Tree:
+    """The workspace, described as far as the sensors need, or with None as any could. It adds to `notices`."""
     listed = None if options.changed is None else [_listed(workspace.root, path) for path in options.changed]
     if listed and (strangers := workspace.never_seen(listed, base)):
         notices.append(
@@ -133,13 +168,13 @@ def _tree(workspace: Workspace, base: BaseTree | None, stage: Stage, options: Op
     tree = workspace.tree(base, listed)
     state = tree.state
     notices += workspace.warnings
-    if state.changed != () and any(sensor.scope is Scope.PROJECT for sensor in stage.sensors):
+    if state.changed != () and (sensors is None or any(sensor.scope is Scope.PROJECT for sensor in sensors)):
         from sensorgate.catalog.dependencies import discover
 
         found = discover(tree)
         state = replace(state, needs=found.needs, unparsed=found.unreadable)
         notices += found.notices
-    if options.use_cache and any(sensor.cache for sensor in stage.sensors):
+    if options.use_cache and (sensors is None or any(sensor.cache for sensor in sensors)):
         state = replace(state, crlf=workspace.with_crlf(state))
     return replace(tree, state=state)
 

@@ -17,6 +17,10 @@ def execution_prefix(key: ExecutionKey) -> str:
     return f"executions/{owner_mark(key.repository)}{digest(key.stored_id)[:32]}"
 
 
+def snapshot(repository: str | None, sha256: str) -> str:
+    return f"snapshots/{owner_mark(repository)}{sha256}"
+
+
 def full_detail(key: ExecutionKey, content: bytes) -> str:
     """Named by content, so that a step delivered twice cannot change what a stored row points to."""
     return f"{execution_prefix(key)}/annexes/{hashlib.sha256(content).hexdigest()}.json"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import ClientError
 from msgspec.structs import replace
 from pynamodb.expressions.condition import Condition
 
@@ -133,6 +134,12 @@ class AwsStore:
                 return s3.get_object(Bucket=self.bucket_name, Key=key)["Body"].read()
             except s3.exceptions.NoSuchKey:
                 return None
+            except ClientError as error:
+                # To a caller that may list only its own prefix, S3 says "denied" of an object that is not there.
+                denied = error.response["Error"]["Code"] == "AccessDenied"
+                if denied and not s3.list_objects_v2(Bucket=self.bucket_name, Prefix=key)["KeyCount"]:
+                    return None
+                raise
 
     def cached(self, keys: Sequence[str]) -> dict[str, bytes]:
         with self._using_table():

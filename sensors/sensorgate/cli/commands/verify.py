@@ -1,0 +1,52 @@
+"""Say whether exactly this tree has passed a stage's gate. Nothing runs.
+
+The exit code is 0 if the latest stored round on it advanced, under the trusted policy and over the whole change.
+Otherwise it is 1, with the reason.
+"""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from pathlib import Path
+
+from sensorgate.cli import arguments, output
+from sensorgate.model.tree_state import tree_digest
+from sensorgate.policy.types import DEFAULT_STAGE
+from sensorgate.render import wording
+from sensorgate.render.style import Style, safe
+from sensorgate.steps.locate import Options
+from sensorgate.steps.prepare import locate_version, required_by
+from sensorgate.steps.verify import Verification, verify
+from sensorgate.store.factory import open_store
+from sensorgate.system import state
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", default=".", metavar="PATH", help="a folder in the workspace")
+    parser.add_argument("--stage", default=DEFAULT_STAGE, metavar="S", help="default: %(default)s")
+    parser.add_argument("--commit", metavar="REV", help="ask about that commit, and not the working tree")
+    parser.add_argument("--repository", metavar="NAME", help="default: the remote's host/path")
+    parser.add_argument("--require", metavar="FILE", help="an organisation's policy that the round must have run")
+    arguments.add_format(parser)
+
+
+def execute(args: Namespace) -> int:
+    require = None if args.require is None else Path(args.require)
+    asked = Options(
+        path=Path(args.path), stage=args.stage, commit=args.commit, repository=args.repository, require=require
+    )
+    options, found = locate_version(asked, state.home())
+    required = required_by(asked)
+    tree = tree_digest(found.workspace.listing.files)
+    with closing(open_store()) as store:
+        answer = verify(store, options.key.repository, options.stage, tree, required.digest if required else None)
+    output.show(answer, args.format, lambda style: _as_text(answer, style))
+    return 0 if answer.verified else 1
+
+
+def _as_text(answer: Verification, style: Style) -> str:
+    verdict = style("verified", "green") if answer.verified else style("not verified", "red")
+    lines = [
+        f"{verdict}: {safe(answer.message)}",
+        *(f"  {safe(wording.disclosure(act))}" for act in answer.disclosures),
+    ]
+    return "\n".join(lines) + "\n"
