@@ -147,6 +147,9 @@ Resources:
                 - !Sub "${Bucket.Arn}/required/*"
                 - !Sub "${Bucket.Arn}/executions/*/ledgers/*"
             - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub "${Bucket.Arn}/executions/*/origins/*"
+            - Effect: Allow
               Action: s3:PutObject
               Resource: !Sub "${Bucket.Arn}/work/*"
             - Effect: Allow
@@ -221,7 +224,7 @@ Resources:
                 ForAllValues:StringLike: {dynamodb:LeadingKeys: ["cache#*"]}
             - Effect: Allow
               Action: s3:GetObject
-              Resource: !Sub "${Bucket.Arn}/work/*"
+              Resource: [!Sub "${Bucket.Arn}/work/*", !Sub "${Bucket.Arn}/executions/*/origins/*"]
             - Effect: Allow
               Action: s3:PutObject
               Resource: [!Sub "${Bucket.Arn}/executions/*", !Sub "${Bucket.Arn}/work/*/logs/*"]

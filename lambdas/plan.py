@@ -13,7 +13,7 @@ from sensorgate.basics.serialization import pack
 from sensorgate.cache.keys import Toolchain
 from sensorgate.model.jobs import SensorPlan
 from sensorgate.model.round_key import RoundKey
-from sensorgate.remote.messages import check_size
+from sensorgate.remote.messages import Submission, check_size
 from sensorgate.runner import sharding
 from sensorgate.runner.protocol import Assignment, assignment_key
 from sensorgate.steps import require

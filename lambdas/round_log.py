@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from lambdas import resources
 from lambdas.observability import logger
 from sensorgate.basics.serialization import from_json, to_json
@@ -13,7 +15,14 @@ from sensorgate.model.jobs import Event
 from sensorgate.model.round import Report, Round
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.runner.protocol import logs_prefix
-from sensorgate.steps.round_log import closing_events, finishing_events, manifest, opening_event, to_lines
+from sensorgate.steps.round_log import (
+    closing_events,
+    finishing_events,
+    manifest,
+    opening_event,
+    to_lines,
+    untrusted_output,
+)
 from sensorgate.store import keys
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII)
@@ -54,6 +63,9 @@ def _checked_events(round_: Round, row: SensorRun, jobs: int, events: Sequence[E
     dated = sorted((event for event in events if _TIMESTAMP.fullmatch(event.timestamp)), key=lambda e: e.timestamp)
     told = [event for event in dated if event.event in ("job-finished", "warning")]
     yield line(dated[0].timestamp if dated else row.timestamp, "sensor-started", "", 0)
+    for printed in untrusted_output(dated):
+        kept = line(printed.timestamp, printed.event, "", 0)
+        yield replace(kept, message=printed.message, done=None, total=None)
     done = 0
     for position, event in enumerate(told):
         done = min(done + (event.event == "job-finished"), jobs)

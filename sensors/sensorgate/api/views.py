@@ -8,20 +8,18 @@ from sensorgate.api.requests import FindingsQuery
 from sensorgate.basics.errors import NotFoundError, UsageError
 from sensorgate.basics.serialization import Page, Value
 from sensorgate.model.gate import Gate
-from sensorgate.model.ledger import LedgerFinding, fold
-from sensorgate.model.round import Round, disclosed, report
+from sensorgate.model.ledger import LedgerFinding
+from sensorgate.model.round import Round
 from sensorgate.model.round_key import ExecutionKey, Origin
 from sensorgate.model.sensor_run import RunFilter, RunSummary
 from sensorgate.model.stats import SensorStats, stats
 from sensorgate.model.verdict import Result
-from sensorgate.render.html.story import Story
 from sensorgate.steps import query
 from sensorgate.store import cursor as cursors
 from sensorgate.store.protocol import LARGEST_LIMIT, Store
 
 # Rows can be large, and API Gateway waits for 30 seconds.
 _PAGES_READ = 20
-_ROUNDS_TOLD = 8
 
 
 class StageSummary(Value, frozen=True, kw_only=True):
@@ -65,19 +63,6 @@ def execution(store: Store, key: ExecutionKey) -> ExecutionStages:
     )
     return ExecutionStages(
         **found[0][0].origin, execution_id=key.execution, started_at=found[0][0].started_at, stages=tuple(summaries)
-    )
-
-
-def stories(store: Store, key: ExecutionKey) -> list[Story]:
-    return [_story(store, rounds) for rounds in stages(store, key)]
-
-
-def _story(store: Store, rounds: list[Round]) -> Story:
-    journal = store.journal(rounds[0].key)
-    return Story(
-        reports=[report(round_, store.round_rows(round_), journal) for round_ in rounds[-_ROUNDS_TOLD:]],
-        ledger=list(fold(journal).values()),
-        acts=tuple(disclosed(journal)),
     )
 
 

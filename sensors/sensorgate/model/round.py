@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.versions import Fields, upgrades
+from sensorgate.model.checkpoint import Choice, Focus, SplitCandidate
 from sensorgate.model.gate import ENGINE_FAILED, Gate, PastRound, Rules, StageHistory
 from sensorgate.model.ledger import JournalEntry
 from sensorgate.model.round_key import ExecutionKey, Origin, RoundKey
@@ -54,6 +55,7 @@ class Round(Origin, frozen=True, kw_only=True):
     rules: Rules = Rules()
     external_review: bool = False
     addressed: tuple[str, ...] = ()
+    choices: tuple[Choice, ...] = ()
     journal_length: int = 0
     """How much of the journal was there at the start. Later decisions wait for the next round."""
     notices: tuple[str, ...] = ()
@@ -70,6 +72,9 @@ class Round(Origin, frozen=True, kw_only=True):
     sequence: int = 0
     gating: int = 0
     only_weakened: bool = False
+    checkpoint: tuple[str, ...] = ()
+    focus: Focus | None = None
+    split_candidate: SplitCandidate | None = None
     cut_short: bool = False
 
     @property
@@ -127,6 +132,9 @@ class Report(Origin, frozen=True, kw_only=True):
     sensor_runs: tuple[SensorRun, ...]
     unchecked: Unchecked = Unchecked()
     check_changes: tuple[CheckChange, ...] = ()
+    checkpoint: tuple[str, ...] = ()
+    """The findings that a fix brought in, and for which no choice is recorded yet."""
+    split_candidate: SplitCandidate | None = None
 
     @property
     def exit_code(self) -> int:
@@ -152,6 +160,8 @@ def report(round_: Round, rows: Iterable[SensorRun] = (), journal: Sequence[Jour
         disclosures=tuple(disclosed(journal[: round_.journal_length])),
         sensor_runs=ordered,
         unchecked=round_.unchecked,
+        checkpoint=round_.checkpoint,
+        split_candidate=round_.split_candidate,
         check_changes=tuple(change for row in ordered for change in row.detail.check_changes),
     )
 

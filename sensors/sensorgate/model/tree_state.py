@@ -10,6 +10,8 @@ from typing import Literal
 from sensorgate.basics import paths
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.versions import Fields, upgrades
+from sensorgate.model.checkpoint import Choice
+from sensorgate.model.line_hashes import LineHashes
 from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.policy.types import Stage
 
@@ -48,6 +50,8 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
     """From a project's folder to the folders that its manifests depend on, and the files that they extend."""
     unparsed: tuple[str, ...] = ()
     """Manifests that could not be read, so that `needs` may be incomplete."""
+    line_hashes: LineHashes | None = None
+    """Only in a named execution, where a later round may ask which fix wrote a line."""
 
     @cached_property
     def by_folder(self) -> dict[str, list[str]]:
@@ -94,6 +98,7 @@ class Request(Origin, frozen=True, kw_only=True):
     scripts: dict[str, bytes] = {}
     """The trusted text of each script that the change edited or deleted."""
     addressed: tuple[str, ...] = ()
+    choices: tuple[Choice, ...] = ()
     use_cache: bool = True
     fail_fast: bool = False
     """Whether to stop soon after something gates. A stack runs everything all the same."""

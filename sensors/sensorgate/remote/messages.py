@@ -12,6 +12,7 @@ from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import NAME_PATTERN, REPOSITORY_CHARS, REPOSITORY_PATTERN
 from sensorgate.basics.serialization import digest
 from sensorgate.basics.text import clean, head
+from sensorgate.model.checkpoint import Choice
 from sensorgate.model.round import Report, Round
 from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.model.sensor_run import RunSummary
@@ -24,6 +25,7 @@ from sensorgate.workspace.snapshot.format import Sha256
 
 MOST_SENSORS = 250
 MOST_CLAIMS = 1_000
+MOST_CHOICES = 100
 # Together, well under the 256 KiB that a state may pass on, with room for a parent machine's own data.
 _ROW_BYTES, _NOTICE_BYTES, _DISCLOSURE_BYTES = 100_000, 12_000, 12_000
 _UNCHECKED_BYTES, _CHECK_CHANGE_BYTES = 4_000, 4_000
@@ -46,6 +48,7 @@ class Submission(Origin, frozen=True, kw_only=True):
     snapshot: Sha256 | None
     named: bool = True
     addressed: Annotated[tuple[_FindingId, ...], Meta(max_length=MOST_CLAIMS)] = ()
+    choices: Annotated[tuple[Choice, ...], Meta(max_length=MOST_CHOICES)] = ()
     use_cache: bool = True
     jobs: Annotated[int, Meta(ge=1)] | None = None
     failure: Annotated[str, Meta(max_length=2_000)] | None = None
@@ -66,6 +69,8 @@ class Submission(Origin, frozen=True, kw_only=True):
         asked: tuple[object, ...] = (self.snapshot, self.named, self.addressed, self.use_cache)
         if self.repository is not None:
             asked += (self.origin,)
+        if self.choices:
+            asked += (self.choices,)
         return f"r-{digest(self.submission_id, self.execution_id, self.stage, *asked)[:24]}"
 
     @property
@@ -87,6 +92,7 @@ class Submission(Origin, frozen=True, kw_only=True):
             execution_id=self.execution_id,
             named=self.named,
             addressed=self.addressed,
+            choices=self.choices,
             use_cache=self.use_cache,
         )
 
@@ -109,12 +115,16 @@ class Submission(Origin, frozen=True, kw_only=True):
 
 def blanked(request: Request) -> Request:
     """Without what a `Submission` carries, so that two rounds on one tree share a snapshot."""
-    return replace(request, **Origin().origin, round_id="", execution_id="", named=False, addressed=(), use_cache=True)
+    return replace(
+        request, **Origin().origin, round_id="", execution_id="", named=False, addressed=(), choices=(), use_cache=True
+    )
 
 
 def check_size(request: Request) -> None:
     if (sensors := len(request.stage.sensors)) > MOST_SENSORS:
         raise UsageError(f"a stage on AWS has at most {MOST_SENSORS} sensors, and this has {sensors}; split it")
+    if len(request.choices) > MOST_CHOICES:
+        raise UsageError(f"--checkpoint takes at most {MOST_CHOICES} choices on AWS")
     if len(request.addressed) > MOST_CLAIMS:
         raise UsageError(f"--addressed takes at most {MOST_CLAIMS:,} findings on AWS")
 

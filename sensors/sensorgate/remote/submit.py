@@ -138,6 +138,7 @@ def submit(
         snapshot=None,
         named=options.execution is not None,
         addressed=tuple(map(clean, options.addressed)),
+        choices=options.choices,
         use_cache=options.use_cache,
         jobs=jobs,
     )

@@ -10,6 +10,7 @@ from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog import ECOSYSTEMS
+from sensorgate.model.checkpoint import Choice
 from sensorgate.model.round_key import Origin, RoundKey
 from sensorgate.policy.types import DEFAULT_STAGE, POLICY_FILE
 from sensorgate.steps import origin as origins
@@ -46,6 +47,7 @@ class Options(Value, frozen=True, kw_only=True):
     use_cache: bool = True
     fail_fast: bool = False
     addressed: tuple[str, ...] = ()
+    choices: tuple[Choice, ...] = ()
     prefetch: Prefetch | None = None
 
     @property

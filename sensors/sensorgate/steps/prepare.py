@@ -90,6 +90,7 @@ def prepare(asked: Options, home: Path, *, pin: bool = True, for_stack: bool = F
         stage=trusted.stage,
         scripts=trusted.scripts,
         addressed=options.addressed,
+        choices=options.choices,
         use_cache=options.use_cache,
         fail_fast=options.fail_fast,
         notices=tuple(map(clean, notices)),
@@ -176,6 +177,10 @@ def _tree(
         notices += found.notices
     if options.use_cache and (sensors is None or any(sensor.cache for sensor in sensors)):
         state = replace(state, crlf=workspace.with_crlf(state))
+    if options.execution is not None:
+        from sensorgate.workspace.line_hashes import line_hashes
+
+        state = replace(state, line_hashes=line_hashes(tree))
     return replace(tree, state=state)
 
 
