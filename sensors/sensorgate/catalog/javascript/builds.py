@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import package_json
-from sensorgate.catalog.javascript.common import COMPONENTS, MAY_BE_TEST, SOURCES
+from sensorgate.catalog.javascript.common import COMPONENTS, MAY_BE_TEST, SETUP_HINT, SOURCES
 from sensorgate.catalog.support import projects
 from sensorgate.model.tree_state import TreeState
 from sensorgate.model.verdict import Reason, Verdict, undecided
@@ -28,7 +28,8 @@ def unless_stale(
     if not (stale := list(filter(may_have_read, old))):
         return verdict
     cause = (
-        f"built before the change: {text.abbreviated_list(stale)}. Build afresh, or delete output that nothing imports"
+        f"built before the change: {text.abbreviated_list(stale)}. "
+        f"Delete output that nothing imports, or build afresh. {SETUP_HINT}"
     )
     return replace(undecided(Reason.MISSING_DEPENDENCY, cause), complete=False)
 

@@ -14,6 +14,7 @@ DETECTED_BY = (SOURCES, "*.{vue,svelte}", "package.json", "tsconfig.json")
 """The files that give a JavaScript checker work."""
 NAMED_AS_TEST = ECOSYSTEM.test_files
 MAY_BE_TEST = (*NAMED_AS_TEST, f"test{{,-*}}.{KINDS}", f"**/{{test,tests,__tests__}}/**/*.{KINDS}")
+SETUP_HINT = "A [setup.build] step in sensorgate.toml does that before each run that needs it"
 
 
 def nearest(context: JobContext, folder: str, names: Sequence[str]) -> str | None:

@@ -7,7 +7,7 @@ from sensorgate.basics import paths, text
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import package_json
-from sensorgate.catalog.javascript.common import nearest
+from sensorgate.catalog.javascript.common import SETUP_HINT, nearest
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings
 
 _MANAGERS = {
@@ -78,9 +78,9 @@ def _advice(context: JobContext, missing: Collection[Missing]) -> Iterator[str]:
                     f"correct the name, or add it with `{manager} add`"
                 )
             case Remedy.BUILD:
-                yield f"not built: {names}, of this workspace; build it first"
+                yield f"not built: {names}, of this workspace; build it first. {SETUP_HINT}"
             case Remedy.GENERATE:
-                yield f"not generated: {names}, which git ignores; generate it first"
+                yield f"not generated: {names}, which git ignores; generate it first. {SETUP_HINT}"
 
 
 def _manager(context: JobContext) -> tuple[str, str]:
