@@ -71,7 +71,10 @@ def _inlined(node: Any, definitions: Schema) -> Any:
     if "$ref" in inlined:
         target = _inlined(definitions[inlined.pop("$ref").rpartition("/")[2]], definitions)
         return {key: value for key, value in target.items() if key != "title"} | inlined
-    return inlined.pop("anyOf")[0] | inlined if len(inlined.get("anyOf", ())) == 1 else inlined
+    if len(inlined.get("anyOf", ())) == 1:
+        (only,) = inlined.pop("anyOf")
+        return only | inlined
+    return inlined
 
 
 def _docstrings(kind: type[Table]) -> dict[str, str]:

@@ -49,11 +49,11 @@ def keep(
     host: Host, request: PullRequest, marker: Marker, tip: str | None, body: Callable[[], str]
 ) -> dict[str, Marker]:
     """Leave one comment under the marker's name: this one, unless a newer is there. Gives every name's marker."""
-    markers, kept = _survey(host, request, marker.name)
+    markers, kept = _without_duplicates(host, request, marker.name)
     if kept is None:
         host.add_comment(request, body())
         # Another publisher may have found none either.
-        markers, kept = _survey(host, request, marker.name)
+        markers, kept = _without_duplicates(host, request, marker.name)
         if kept is None:
             raise TransientError("the comment was posted, and is not among the request's comments")
     if marker.yields_to(markers[marker.name], tip):
@@ -63,7 +63,7 @@ def keep(
     return markers | {marker.name: marker}
 
 
-def _survey(host: Host, request: PullRequest, name: str) -> tuple[dict[str, Marker], Comment | None]:
+def _without_duplicates(host: Host, request: PullRequest, name: str) -> tuple[dict[str, Marker], Comment | None]:
     """Of several comments under the name, every publisher spares the same one: the newest round's first."""
     marked = [(marker, comment) for comment in host.own_comments(request) if (marker := read_marker(comment.body))]
     marked.sort(key=lambda pair: (pair[0].age, -pair[1].id))

@@ -9,7 +9,7 @@ Keys = dict[str, Any]
 """Policy keys, as they would be written in a sensor's table."""
 
 
-class Choice(Value, frozen=True, kw_only=True):
+class ChosenSensor(Value, frozen=True, kw_only=True):
     name: str
     why: str
     keys: Keys
@@ -22,7 +22,7 @@ class Choice(Value, frozen=True, kw_only=True):
 
 
 class Detected(Value, frozen=True):
-    chosen: tuple[Choice, ...]
+    chosen: tuple[ChosenSensor, ...]
     not_installed: tuple[str, ...]
     """Built-ins that would have work here, but were never asked for and lack their tool."""
     not_run: tuple[Call, ...]

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.catalog.builtin import Builtin, Kind
 from sensorgate.catalog.support.other_checks import COVERAGE_TOOLS, OTHER_CHECKS
-from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, Origin
+from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, TaskFileKind
 from sensorgate.detect import others, own_command, reach, tables
 from sensorgate.detect.candidates import Candidate, candidates
-from sensorgate.detect.choice import Choice, Detected
+from sensorgate.detect.choice import ChosenSensor, Detected
 from sensorgate.detect.own_command import Usage
 from sensorgate.detect.project_files import ProjectFiles, WorkspaceView
 from sensorgate.policy import command
@@ -43,7 +43,7 @@ class _Chooser:
     def choose(self, builtins: Collection[str]) -> Detected:
         project = self._project
         plain = list(others.plain_commands(project, builtins, self._covered))
-        chosen: list[Choice] = []
+        chosen: list[ChosenSensor] = []
         not_installed = []
         for candidate in filterfalse(self._yields, self._candidates):
             rule = candidate.rule
@@ -87,7 +87,7 @@ class _Chooser:
     def _is_used(self, candidate: Candidate) -> bool:
         return candidate.configured or bool(own_command.calls_of(_usage(candidate), self._project))
 
-    def _rival_linter(self, candidate: Candidate, plain: list[Choice]) -> str | None:
+    def _rival_linter(self, candidate: Candidate, plain: list[ChosenSensor]) -> str | None:
         """For a linter that the project does not ask for, one of the same files that it does."""
         if candidate.askers or candidate.builtin.kind is not Kind.LINTER or not candidate.ecosystem.project_files:
             return None
@@ -106,13 +106,13 @@ class _Chooser:
             return [""]
         return [folder for folder in self._project.projects if view.has_program(builtin.tool, folder)]
 
-    def _choice(self, candidate: Candidate, folders: set[str]) -> Choice | None:
+    def _choice(self, candidate: Candidate, folders: set[str]) -> ChosenSensor | None:
         """The built-in with its usual command. None if it has no work in these folders."""
         project, rule, askers = self._project, candidate.rule, candidate.askers
         if (keys := reach.of_folders(rule, candidate.builtin, folders, candidate.subjects, project)) is None:
             return None
         coverage = COVERAGE_TOOLS.get(candidate.use)
-        return Choice(
+        return ChosenSensor(
             name=candidate.use,
             why=f"{askers[min(askers)]} asks for it" if askers else "it is installed, and has files to check",
             keys={"use": candidate.use, **keys, **({} if rule.tests else {"new_only": True})},
@@ -121,7 +121,7 @@ class _Chooser:
             offers_coverage=bool(coverage and any(is_mentioned(coverage, text) for _, text in project.tool_lists)),
         )
 
-    def _with_own_commands(self, choice: Choice, candidate: Candidate, folders: set[str]) -> list[Choice]:
+    def _with_own_commands(self, choice: ChosenSensor, candidate: Candidate, folders: set[str]) -> list[ChosenSensor]:
         project, builtin, rule = self._project, candidate.builtin, candidate.rule
         if not builtin.defaults.get("command"):
             return [choice]
@@ -132,7 +132,7 @@ class _Chooser:
         if candidate.use == HOOK_RUNNER:
             return [replace(choice, command_from=candidate.askers[""])]
         # A hook installs its own copy of a tool, and may choose its files in a way that no glob can say.
-        is_hook = self._hooks_run and not rule.tests and any(call.origin is Origin.HOOK for call in calls)
+        is_hook = self._hooks_run and not rule.tests and any(call.origin is TaskFileKind.HOOK for call in calls)
         if is_hook and not (own and self._equipped(builtin)):
             return []
         if usage.on_files:
@@ -147,11 +147,11 @@ def _usage(candidate: Candidate) -> Usage:
     return Usage(candidate.use, usual, rule.tests, shares_files=bool(rule.content_pattern))
 
 
-def _has(chosen: list[Choice], name: str) -> bool:
+def _has(chosen: list[ChosenSensor], name: str) -> bool:
     return any(choice.name == name for choice in chosen)
 
 
-def _named_apart(chosen: list[Choice]) -> Iterator[Choice]:
+def _named_apart(chosen: list[ChosenSensor]) -> Iterator[ChosenSensor]:
     """Two folders can give one name."""
     names: list[str] = []
     for choice in chosen:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from sensorgate.basics import globs, paths
 from sensorgate.catalog.support.other_checks import OTHER_CHECKS, OtherCheck
 from sensorgate.catalog.support.tasks import arguments, shell
-from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, Origin
+from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, TaskFileKind
 from sensorgate.detect import own_command, reach, tables
-from sensorgate.detect.choice import Choice, Keys
+from sensorgate.detect.choice import ChosenSensor, Keys
 from sensorgate.detect.own_command import Usage
 from sensorgate.detect.project_files import ProjectFiles
 from sensorgate.policy import command
@@ -16,7 +16,7 @@ from sensorgate.policy import command
 _CHECKING_TASK = re.compile(r"^(?!.*fix).*(?:\btest|lint|check|typ(?:e|ing)|style)")
 
 
-def plain_commands(project: ProjectFiles, builtins: Collection[str], taken: list[Call]) -> Iterator[Choice]:
+def plain_commands(project: ProjectFiles, builtins: Collection[str], taken: list[Call]) -> Iterator[ChosenSensor]:
     """A sensor for each tool and each folder that asks for it. Adds the calls that they stand for to `taken`."""
     for name, check in OTHER_CHECKS.items():
         if name not in builtins and (subjects := project.matching(check.subjects)):
@@ -25,10 +25,10 @@ def plain_commands(project: ProjectFiles, builtins: Collection[str], taken: list
 
 def _sensors(
     name: str, check: OtherCheck, subjects: list[str], project: ProjectFiles, taken: list[Call]
-) -> Iterator[Choice]:
+) -> Iterator[ChosenSensor]:
     usage = Usage(name, command.parse(check.command), check.tests)
     # A hook's tool is installed by the hook's runner, and so is left to it.
-    calls = [call for call in own_command.calls_of(usage, project) if call.origin is not Origin.HOOK]
+    calls = [call for call in own_command.calls_of(usage, project) if call.origin is not TaskFileKind.HOOK]
     own = own_command.by_folder(usage, calls, project)
     askers = {
         paths.parent(path): path
@@ -49,7 +49,7 @@ def _sensors(
         keys: Keys = {"command": tables.written(usage.argv)}
         if folder in own:
             keys |= tables.command_keys(own[folder], usage)
-        yield Choice(
+        yield ChosenSensor(
             name=f"{name}-{tables.slug(folder)}" if number else name,
             why=f"{marker} asks for it",
             keys=keys | _place(marker if folder else "", () if check.tests else check.subjects, project) | check.keys,
@@ -58,9 +58,9 @@ def _sensors(
         )
 
 
-def test_script(project: ProjectFiles, taken: list[Call]) -> Iterator[Choice]:
+def test_script(project: ProjectFiles, taken: list[Call]) -> Iterator[ChosenSensor]:
     """The root's `test` script, for a project whose test runner is unknown, if it is one plain call."""
-    scripts = project.calls([Origin.SCRIPT])
+    scripts = project.calls([TaskFileKind.SCRIPT])
     calls = [call for call in scripts if (call.task, call.folder) == ("test", "") and call.does_work]
     if len(calls) != 1 or calls[0] in taken or _names_a_task(calls[0], scripts):
         return
@@ -69,17 +69,17 @@ def test_script(project: ProjectFiles, taken: list[Call]) -> Iterator[Choice]:
     if given and not given.writes and not any(shell.UNKNOWN in w or "*" in w for w in (*call.argv, *call.env.values())):
         taken.append(call)
         keys = {"command": tables.written(call.argv), **({"env": call.env} if call.env else {}), "blame": True}
-        yield Choice(
+        yield ChosenSensor(
             name="test", why=f"{call.file} asks for it", keys=keys, command_from=f"test in {call.file}", tests=True
         )
 
 
 def not_run(project: ProjectFiles, taken: Collection[Call], *, hooks_run: bool) -> Iterator[Call]:
-    calls = project.calls([Origin.SCRIPT, Origin.TASK, *([] if hooks_run else [Origin.HOOK])])
+    calls = project.calls([TaskFileKind.SCRIPT, TaskFileKind.TASK, *([] if hooks_run else [TaskFileKind.HOOK])])
     for call in calls:
         checks = call.is_for_checking and _CHECKING_TASK.search(call.task) and call.does_work
         runs = call in taken or (hooks_run and call.argv[0] == HOOK_RUNNER)
-        if not runs and (call.origin is Origin.HOOK or (checks and not _names_a_task(call, calls))):
+        if not runs and (call.origin is TaskFileKind.HOOK or (checks and not _names_a_task(call, calls))):
             yield call
 
 

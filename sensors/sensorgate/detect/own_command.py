@@ -8,7 +8,7 @@ from itertools import takewhile
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog.support.tasks import arguments, shell
 from sensorgate.catalog.support.tasks.arguments import Arguments
-from sensorgate.catalog.support.tasks.calls import Call, Origin
+from sensorgate.catalog.support.tasks.calls import Call, TaskFileKind
 from sensorgate.detect.project_files import ProjectFiles
 from sensorgate.policy import command
 
@@ -58,7 +58,7 @@ class OwnCommand(Value, frozen=True):
 
 def calls_of(usage: Usage, project: ProjectFiles) -> list[Call]:
     """Every call of the tool. CI counts only where nothing that a developer runs has one."""
-    for origins in ((Origin.SCRIPT, Origin.TASK, Origin.HOOK), (Origin.CI,)):
+    for origins in ((TaskFileKind.SCRIPT, TaskFileKind.TASK, TaskFileKind.HOOK), (TaskFileKind.CI,)):
         if calls := [call for call in project.calls(origins, usage.head[0]) if _arguments(usage, call, project)]:
             return calls
     return []
@@ -100,7 +100,7 @@ def _arguments(usage: Usage, call: Call, project: ProjectFiles) -> Arguments | N
 
 
 def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: ProjectFiles) -> OwnCommand | None:
-    def rank(pair: tuple[Call, Arguments]) -> tuple[bool, Origin, int]:
+    def rank(pair: tuple[Call, Arguments]) -> tuple[bool, TaskFileKind, int]:
         return pair[1].writes, pair[0].origin, _usualness(usage, pair[0].task)
 
     def own_flags(given: Arguments) -> tuple[str, ...]:
@@ -116,14 +116,14 @@ def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: Project
         return None
     if usage.tests and _also_started_otherwise(usage, call, project):
         return None
-    hooked = any(each.origin is Origin.HOOK for each, _ in pairs) and call.origin is not Origin.HOOK
+    hooked = any(each.origin is TaskFileKind.HOOK for each, _ in pairs) and call.origin is not TaskFileKind.HOOK
     has_more = hooked or (usage.tests and not usage.shares_files)
     if has_more and best[2] == len(_USUAL_TASKS) and (own_flags(given) or given.targets):
         # A task such as `test-slow` does only a part of the tool's work.
         return None
 
     # A hook is given every file, whichever of them a task names.
-    everywhere = usage.on_files and any(each.origin is Origin.HOOK and not its.words for each, its in pairs)
+    everywhere = usage.on_files and any(each.origin is TaskFileKind.HOOK and not its.words for each, its in pairs)
     targets = tuple(dict.fromkeys(target for _, its in chosen for target in its.targets))
     if everywhere or any(project.is_gone(call.folder, target) for target in targets):
         targets = ()
@@ -135,7 +135,7 @@ def _command(usage: Usage, pairs: list[tuple[Call, Arguments]], project: Project
 
 def _also_started_otherwise(usage: Usage, call: Call, project: ProjectFiles) -> bool:
     """Whether the call's task also starts the tool through its path, so that this call may do only part of the work."""
-    calls = [] if call.origin is Origin.CI else project.calls([call.origin])
+    calls = [] if call.origin is TaskFileKind.CI else project.calls([call.origin])
     siblings = (other for other in calls if (other.file, other.task) == (call.file, call.task))
     return any(
         f"/{usage.head[0]}" in word for other in siblings if other.argv[0] != call.argv[0] for word in other.argv

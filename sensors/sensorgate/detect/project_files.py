@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from sensorgate.basics import paths
-from sensorgate.catalog.support.tasks.calls import TASK_FILES, Call, Origin, calls_in, origin_of
+from sensorgate.catalog.support.tasks.calls import TASK_FILES, Call, TaskFileKind, calls_in, origin_of
 from sensorgate.catalog.support.tasks.shell import may_call
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class ProjectFiles:
     def uncommented(self, patterns: tuple[str, ...]) -> list[tuple[str, str]]:
         return sorted((path, _uncommented(text)) for path, text in self.view.texts(self.settings(patterns)))
 
-    def calls(self, origins: Collection[Origin], program: str | None = None) -> list[Call]:
+    def calls(self, origins: Collection[TaskFileKind], program: str | None = None) -> list[Call]:
         """The calls in those kinds of task file: all of them, or those of one program."""
         files = ((path, text) for path, text in self._task_files if origin_of(path) in origins)
         parsed = (calls_in(path, text) for path, text in files if program is None or may_call(text, program))
@@ -99,7 +99,7 @@ def _is_handwritten(text: str) -> bool:
 
 def _wishes(task_file: str, text: str) -> str:
     """Hooks ask only for the tools that they call, and not for those that they need to install."""
-    if origin_of(task_file) is Origin.HOOK:
+    if origin_of(task_file) is TaskFileKind.HOOK:
         return "\n".join(f"{call.task}\n{' '.join(call.argv)}" for call in calls_in(task_file, text))
     return _uncommented(text)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.text import abbreviated_list, clean, plain
-from sensorgate.detect.choice import Choice, Detected
+from sensorgate.detect.choice import ChosenSensor, Detected
 from sensorgate.policy.types import POLICY_FILE
 
 _HEADER = """\
@@ -47,7 +47,7 @@ def guesses(detected: Detected) -> Iterator[str]:
         yield f"Guessed, as the project has no plain command for it: {', '.join(guessed)}"
 
 
-def _table(choice: Choice) -> str:
+def _table(choice: ChosenSensor) -> str:
     keys = "".join(f"{key} = {_toml(value)}\n" for key, value in choice.keys.items())
     command = f"Its command is that of {choice.command_from}" if choice.command_from else "Its command is a guess"
     offer = _COVERAGE if choice.offers_coverage else ""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.basics.errors import UsageError
 from sensorgate.detect import reach
-from sensorgate.detect.choice import Choice, Keys
+from sensorgate.detect.choice import ChosenSensor, Keys
 from sensorgate.detect.own_command import OwnCommand, Usage
 from sensorgate.detect.project_files import ProjectFiles, located
 from sensorgate.policy import command
@@ -21,18 +21,18 @@ _MOST_TABLES = 4
 
 
 def on_files(
-    choice: Choice,
+    choice: ChosenSensor,
     usage: Usage,
     preset: Preset,
     folders: set[str],
     own: Mapping[str, OwnCommand],
     project: ProjectFiles,
-) -> Choice:
+) -> ChosenSensor:
     """For a tool that takes files. The project's targets become its `matches`."""
     return in_root(replace(choice, keys=choice.keys | reach.of_targets(preset, folders, own, project)), usage, own)
 
 
-def in_root(choice: Choice, usage: Usage, own: Mapping[str, OwnCommand]) -> Choice:
+def in_root(choice: ChosenSensor, usage: Usage, own: Mapping[str, OwnCommand]) -> ChosenSensor:
     """For a sensor that runs in the root. Only a command that runs there too can give it flags."""
     if "" in own:
         return replace(choice, keys=choice.keys | command_keys(own[""], usage), command_from=own[""].source)
@@ -41,13 +41,13 @@ def in_root(choice: Choice, usage: Usage, own: Mapping[str, OwnCommand]) -> Choi
 
 
 def on_projects(
-    choice: Choice,
+    choice: ChosenSensor,
     usage: Usage,
     preset: Preset,
     subjects: Sequence[str],
     own: Mapping[str, OwnCommand],
     project: ProjectFiles,
-) -> list[Choice]:
+) -> list[ChosenSensor]:
     """One table for each different command, since a table's command runs in every project that it matches."""
     projects = reach.projects_of(preset, project)
     in_reach = paths.matching(tuple(choice.keys.get("matches", ["**"])), subjects)

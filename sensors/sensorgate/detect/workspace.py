@@ -13,7 +13,7 @@ from sensorgate.basics.text import clean
 from sensorgate.catalog import CATALOG, ECOSYSTEMS
 from sensorgate.catalog.support.tasks.shell import unwrapped
 from sensorgate.detect import starter
-from sensorgate.detect.choice import Choice, Detected
+from sensorgate.detect.choice import ChosenSensor, Detected
 from sensorgate.detect.choose import detect
 from sensorgate.detect.floor import raised_to
 from sensorgate.detect.views import BaseView, WorkingView, find_program
@@ -107,7 +107,7 @@ def uncovered(listing: Listing, sensors: Collection[Sensor]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(clean, lacking)))
 
 
-def _program(choice: Choice) -> str | None:
+def _program(choice: ChosenSensor) -> str | None:
     if "use" in choice.keys:
         return CATALOG[choice.keys["use"]].tool
     return unwrapped(command.parse(choice.keys["command"])).argv[0]

@@ -1,1 +1,1 @@
-"""Child processes, and the calls that sensors make with them."""
+"""Running jobs: child processes, copies of trees, set-up, reruns, the guard and reviewers."""

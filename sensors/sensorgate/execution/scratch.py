@@ -16,7 +16,7 @@ class Scratch:
         self._numbers = count()
 
     def for_job(self) -> Path:
-        """A fresh folder for one call's `report`, `proof/`, `context.json` and `tmp/`. Anything else is a stray."""
+        """A fresh folder for one job's `report`, `proof/`, `context.json` and `tmp/`. Anything else is a stray."""
         return make_folder(self.folder / "calls" / str(next(self._numbers)))
 
     def tree(self, name: str) -> Path:

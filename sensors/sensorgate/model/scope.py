@@ -24,7 +24,7 @@ class Target(Value, frozen=True):
     why: str
 
 
-class Selection(Value, frozen=True):
+class ScopeSelection(Value, frozen=True):
     targets: tuple[Target, ...]
     matched: int
     """How many files in the whole workspace the sensor's globs match."""
@@ -32,10 +32,10 @@ class Selection(Value, frozen=True):
     unreadable: dict[str, str]
 
 
-def select(sensor: Sensor, state: TreeState) -> Selection:
+def select(sensor: Sensor, state: TreeState) -> ScopeSelection:
     matching = matching_paths(sensor, state.files)
     if state.changed == ():
-        return Selection((), len(matching), {}, {})
+        return ScopeSelection((), len(matching), {}, {})
     match sensor.scope:
         case Scope.FILE:
             targets = _files(sensor, state, matching)
@@ -51,7 +51,7 @@ def select(sensor: Sensor, state: TreeState) -> Selection:
     excluded = _excluder(sensor)
     unreadable |= {folder: _UNOPENED for folder in state.unopened if not excluded(f"{folder}/any")}
     fit = [Target(t.folder, tuple(p for p in t.files if p not in unfit), t.why) for t in targets]
-    return Selection(
+    return ScopeSelection(
         targets=tuple(target for target in fit if target.files or not _needs_files(sensor)),
         matched=len(matching),
         skipped={path: why for path, why in left_out.items() if path not in unreadable},

@@ -10,7 +10,7 @@ import msgspec
 from sensorgate.basics.text import clean, head, plain
 from sensorgate.model.verdict import Finding, ReviewDetails, Unreadable
 from sensorgate.parsers import stdout_json
-from sensorgate.parsers.stdout_json import Printed
+from sensorgate.parsers.stdout_json import WholeOutput
 from sensorgate.review.format import GATING_SEVERITY, NAMED_SEVERITIES, Basis, Provenance, Review, ReviewFinding
 from sensorgate.review.rules import SubmittedReview
 
@@ -24,7 +24,7 @@ class InvalidReviewError(Exception):
     """The message names the field at fault."""
 
 
-def read(whole: Printed, last_line: Printed) -> SubmittedReview | Unreadable:
+def read(whole: WholeOutput, last_line: WholeOutput) -> SubmittedReview | Unreadable:
     """`Unreadable` is for output too large to read."""
     found = stdout_json.find(whole, last_line) or _fenced(whole)
     return found if isinstance(found, Unreadable) else submission(found)
@@ -46,7 +46,7 @@ def submission(printed: dict[str, Any]) -> SubmittedReview:
     )
 
 
-def _fenced(whole: Printed) -> dict[str, Any] | Unreadable:
+def _fenced(whole: WholeOutput) -> dict[str, Any] | Unreadable:
     content = whole.read()
     if isinstance(content, Unreadable):
         return content

@@ -9,13 +9,13 @@ from sensorgate.model.verdict import Finding, StdoutVerdict, Unreadable
 _LISTS = ("findings", "violations", "errors")
 
 
-class Printed(Protocol):
+class WholeOutput(Protocol):
     opening: bytes
 
     def read(self) -> bytes | Unreadable: ...
 
 
-def find(whole: Printed, last_line: Printed) -> dict[str, Any] | Unreadable | None:
+def find(whole: WholeOutput, last_line: WholeOutput) -> dict[str, Any] | Unreadable | None:
     """The JSON object that a command answered with. Output that does not open like one is never loaded."""
     first = _object(whole)
     if isinstance(first, dict):
@@ -33,7 +33,7 @@ def stated(answer: dict[str, Any]) -> StdoutVerdict | None:
     return StdoutVerdict(passed, tuple(_finding(item) for listed in distinct for item in listed))
 
 
-def _object(printed: Printed) -> dict[str, Any] | Unreadable | None:
+def _object(printed: WholeOutput) -> dict[str, Any] | Unreadable | None:
     if not _decoded(printed.opening).lstrip().startswith("{"):
         return None
     content = printed.read()

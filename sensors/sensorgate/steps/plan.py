@@ -137,7 +137,7 @@ def _one_review(
     return []
 
 
-def _answers_for(sensor: Sensor, selection: scope.Selection, state: TreeState) -> tuple[str, ...]:
+def _answers_for(sensor: Sensor, selection: scope.ScopeSelection, state: TreeState) -> tuple[str, ...]:
     """A test runner is woken by any change in its project, but by default it vouches only for code and tests."""
     if not sensor.blocking or (sensor.use and not CATALOG[sensor.use].inspects):
         return ()

@@ -18,7 +18,7 @@ class _Event(msgspec.Struct, rename="pascal"):
 
 
 @dataclass
-class Progress:
+class GoProgress:
     """How far one test, or one package, got."""
 
     state: str = ""
@@ -35,8 +35,8 @@ class Progress:
 
 
 @dataclass
-class PackageRun(Progress):
-    tests: dict[str, Progress] = field(default_factory=lambda: defaultdict(Progress))
+class PackageRun(GoProgress):
+    tests: dict[str, GoProgress] = field(default_factory=lambda: defaultdict(GoProgress))
     built: bool = True
 
     @property

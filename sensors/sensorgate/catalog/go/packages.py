@@ -26,7 +26,7 @@ _VALUED = frozenset(
 _OBJECT = re.compile(r"^\{$.*?^\}$", re.MULTILINE | re.DOTALL)
 
 
-class Package(msgspec.Struct, frozen=True, rename="pascal"):
+class GoPackage(msgspec.Struct, frozen=True, rename="pascal"):
     dir: str = ""
     import_path: str = ""
     name: str = ""
@@ -96,7 +96,7 @@ def json_objects(printed: str) -> list[str]:
     return _OBJECT.findall(printed)
 
 
-def listed(context: "JobContext", command: GoCommand) -> list[Package]:
+def listed(context: "JobContext", command: GoCommand) -> list[GoPackage]:
     """If Go cannot read the module, or finds no package in it, the job ends."""
     from sensorgate.catalog.context import EarlyVerdict
 
@@ -110,10 +110,10 @@ def listed(context: "JobContext", command: GoCommand) -> list[Package]:
         raise EarlyVerdict(skip_project(context, NOT_COMPILED))
     if not found:
         raise EarlyVerdict(undecided(Reason.NO_VERDICT, "`go list` printed no package"))
-    return [msgspec.json.decode(package, type=Package) for package in found]
+    return [msgspec.json.decode(package, type=GoPackage) for package in found]
 
 
-def not_compiled(context: "JobContext", packages: Iterable[Package]) -> dict[str, str]:
+def not_compiled(context: "JobContext", packages: Iterable[GoPackage]) -> dict[str, str]:
     """The job's Go files that are in no package. Those in testdata are data, and Go decides on those in vendor."""
     compiled = {context.locate(file) for package in packages for file in package.files}
     left_out = (path for path in paths.matching(("*.go",), context.job.files) if path not in compiled)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.go import TEST_FILES, common, events, integrity, packages
-from sensorgate.catalog.go.packages import GoCommand, Package
+from sensorgate.catalog.go.packages import GoCommand, GoPackage
 from sensorgate.catalog.go.results import Declared, add_package
 from sensorgate.catalog.support import compiled_tests
 from sensorgate.catalog.support.compiled_tests import SuiteRun
@@ -52,10 +52,10 @@ def run_tests(context: JobContext) -> Verdict:
 def _run(
     context: JobContext,
     command: GoCommand,
-    declared: Mapping[Package, Declared],
-    listed: list[Package],
+    declared: Mapping[GoPackage, Declared],
+    listed: list[GoPackage],
     planted: str | None,
-    hosts: list[Package],
+    hosts: list[GoPackage],
 ) -> Verdict:
     context.quotes_output = False
     try:
@@ -77,7 +77,9 @@ def _run(
     for package, tests in declared.items():
         run = runs.get(package.import_path)
         if run and run.built and run.ended:
-            report = run.tests.pop(planted, None) if planted else None
+            report = None
+            if planted:
+                report = run.tests.pop(planted, None)
             add_package(suite, run, tests, planted_failed=bool(report and report.state == "fail"))
             if package in hosts and (report or run.state == "pass"):
                 seen.append(bool(report and report.state == "fail"))
@@ -91,7 +93,7 @@ def _run(
     return replace(verdict, planted_failure_seen=all(seen) if seen else None)
 
 
-def _declared(context: JobContext, package: Package) -> Declared:
+def _declared(context: JobContext, package: GoPackage) -> Declared:
     found: Declared = {}
     for path in map(context.locate, package.test_files):
         script = integrity.script_of(path, compiled_tests.source_text(context, path))
@@ -100,8 +102,8 @@ def _declared(context: JobContext, package: Package) -> Declared:
 
 
 def _chosen(
-    context: JobContext, declared: Mapping[Package, Declared], wanted: Iterable[TestId]
-) -> tuple[dict[Package, Declared], set[str]]:
+    context: JobContext, declared: Mapping[GoPackage, Declared], wanted: Iterable[TestId]
+) -> tuple[dict[GoPackage, Declared], set[str]]:
     """The packages that hold the wanted tests, and the names of their top-level functions."""
     asked = {(test.file, test.name.partition("/")[0]) for test in wanted}
     chosen, names = {}, set()
@@ -117,7 +119,7 @@ def _chosen(
     return chosen, names
 
 
-def _overlay(context: JobContext, hosts: Iterable[Package], planted: str) -> str:
+def _overlay(context: JobContext, hosts: Iterable[GoPackage], planted: str) -> str:
     """A file that makes Go see one more test file in each package, though none is written there."""
     files = {}
     for number, package in enumerate(hosts):
@@ -136,7 +138,7 @@ def _timed_out(context: JobContext, verdict: Verdict) -> Verdict:
     return replace(verdict, cause=f"stopped after {context.sensor.timeout:g} s{where}")
 
 
-def _skipped(suite: SuiteRun, listed: list[Package], declared: Iterable[Declared]) -> dict[str, str]:
+def _skipped(suite: SuiteRun, listed: list[GoPackage], declared: Iterable[Declared]) -> dict[str, str]:
     skipped = packages.not_compiled(suite.context, listed)
     if suite.complete and suite.context.job.tests is None:
         ran = {test.file for test, case in suite.cases.items() if case.status is not TestStatus.SKIPPED}

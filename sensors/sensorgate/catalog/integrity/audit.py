@@ -126,13 +126,13 @@ def _whole_files(state: TreeState, changed: list[str], protect: tuple[str, ...])
 def _shared_files(state: TreeState, shared: list[str], old: dict[str, str], new: dict[str, str]) -> Iterator[Finding]:
     for path in shared:
         before = settings.read(path, old[path]) if path in old else None
-        after = settings.read(path, new[path]) if path in new else settings.Settings()
+        after = settings.read(path, new[path]) if path in new else settings.ToolSections()
         if after is None:
             # Some tools then carry on with their defaults.
             message = f"the file does not parse, so its tools may ignore their settings{_version(new[path])}"
             yield Finding(file=path, rule="tool-config", message=message)
             continue
-        for name, was, now in settings.differences(before or settings.Settings(), after, path in state.files):
+        for name, was, now in settings.differences(before or settings.ToolSections(), after, path in state.files):
             version = "" if now is None else _version(repr(now))
             yield Finding(file=path, rule="tool-config", message=f"{name} was {_verb(was, now)}{version}")
 

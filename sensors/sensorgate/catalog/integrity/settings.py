@@ -20,24 +20,24 @@ SHARED = (
 )
 
 
-class Settings(Value, frozen=True):
+class ToolSections(Value, frozen=True):
     """The checking tools' parts of one shared file, each by the name that a finding gives it."""
 
     sections: dict[str, object] = {}
     commands: dict[str, object] = {}
 
 
-def read(path: str, text: str) -> Settings | None:
+def read(path: str, text: str) -> ToolSections | None:
     """None if the file does not parse."""
     content = text.encode(errors="replace")
     names = [name for each in _DECLARED for name in _names_in(path, each.config_sections)]
     found = sections.read(path, content, names)
     if found is None:
         return None
-    return Settings({_title(path, name): value for name, value in found.items()}, dict(_commands(path, content)))
+    return ToolSections({_title(path, name): value for name, value in found.items()}, dict(_commands(path, content)))
 
 
-def differences(before: Settings, after: Settings, exists: bool) -> Iterator[tuple[str, object, object]]:
+def differences(before: ToolSections, after: ToolSections, exists: bool) -> Iterator[tuple[str, object, object]]:
     """The name of each part that differs, with what it held and what it holds. None stands for its absence."""
     old, new = dict(before.sections), dict(after.sections)
     # A new command weakens nothing, and neither do those of a project that is gone.

@@ -18,7 +18,7 @@ _COMMITTER = ("-c", "user.name=sensorgate", "-c", "user.email=sensorgate@localho
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--diff-filter=M")
 
 
-class Checkout:
+class HookCheckout:
     def __init__(self, context: "JobContext") -> None:
         self._context = context
         self.root = context.new_folder()

@@ -47,7 +47,7 @@ class Hook(msgspec.Struct, frozen=True):
         return any(_OWN.search(name) for name in (self.id, *self.entry[:4]))
 
 
-class Config(msgspec.Struct, frozen=True):
+class HooksConfig(msgspec.Struct, frozen=True):
     top: dict[str, Any]
     """The keys beside `repos`."""
     hooks: list[Hook]
@@ -58,14 +58,14 @@ class Config(msgspec.Struct, frozen=True):
         return yaml.safe_dump({**self.top, "fail_fast": False, "repos": repos})
 
 
-def read(content: bytes, root: Path) -> Config:
+def read(content: bytes, root: Path) -> HooksConfig:
     """A `ValueError` says what is wrong with it. The runner checks the rest."""
     try:
         top = msgspec.convert(yaml.safe_load(content), dict[str, Any])
         repos = msgspec.convert(top.pop("repos", None), list[dict[str, Any]])
         # prek would hide the results that the gate reads.
         top.pop("hide_status", None)
-        return Config(top, [hook for repo in repos for hook in _hooks(repo, root)])
+        return HooksConfig(top, [hook for repo in repos for hook in _hooks(repo, root)])
     except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
         raise ValueError(str(error)) from error
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sensorgate.basics import text
-from sensorgate.catalog.pre_commit.runner import Outcome
+from sensorgate.catalog.pre_commit.runner import HookOutcome
 from sensorgate.catalog.python.common import third_party
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_ending, undecided
 from sensorgate.parsers import regex
@@ -27,7 +27,7 @@ _HUNK = re.compile(r"^@@ -(\d+).*\n", re.MULTILINE)
 
 
 def of_failure(
-    context: "JobContext", hook_id: str, files: Sequence[str], outcome: Outcome, rewritten: Mapping[str, str]
+    context: "JobContext", hook_id: str, files: Sequence[str], outcome: HookOutcome, rewritten: Mapping[str, str]
 ) -> Verdict:
     tail = outcome.output[-_MESSAGE_CHARS:]
     if ended := by_ending(outcome.code):

@@ -12,9 +12,9 @@ from sensorgate.basics import paths, text
 from sensorgate.basics.best_effort import best_effort
 from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.catalog.pre_commit import INSIDE_HOOK, config, findings, overlap
-from sensorgate.catalog.pre_commit.checkout import Checkout
+from sensorgate.catalog.pre_commit.checkout import HookCheckout
 from sensorgate.catalog.pre_commit.config import Hook
-from sensorgate.catalog.pre_commit.runner import Outcome, Runner, RunnerError
+from sensorgate.catalog.pre_commit.runner import HookOutcome, HookRunner, RunnerError
 from sensorgate.catalog.support.files import all_skipped, with_skipped
 from sensorgate.model.unchecked import PROSE
 from sensorgate.model.verdict import Reason, Result, Verdict, rank, undecided
@@ -43,8 +43,8 @@ class Hooks:
         self._hooks = [hook for hook in read.hooks if not hook.is_the_gate and overlap.files_left(context, hook)]
         if not self._hooks:
             raise EarlyVerdict(all_skipped(dict.fromkeys(context.job.files, _NO_HOOK)))
-        self._runner = Runner(context, read)
-        self._checkout = Checkout(context)
+        self._runner = HookRunner(context, read)
+        self._checkout = HookCheckout(context)
 
     def check(self) -> Verdict:
         """Each hook sees the change as it is, and not as an earlier hook left it."""
@@ -85,7 +85,7 @@ class Hooks:
                     wanted.append((hook, [path for path in files if path in left]))
         return wanted, failures
 
-    def _run(self, hook: Hook) -> Outcome:
+    def _run(self, hook: Hook) -> HookOutcome:
         return self._runner.run(hook, overlap.files_left(self._context, hook), self._checkout.root)
 
     def _verdict(self, hook: Hook, files: Sequence[str]) -> Verdict:

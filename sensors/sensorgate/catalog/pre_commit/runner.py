@@ -11,7 +11,7 @@ import msgspec
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.catalog.pre_commit import INSIDE_HOOK
-from sensorgate.catalog.pre_commit.config import Config, Hook
+from sensorgate.catalog.pre_commit.config import Hook, HooksConfig
 from sensorgate.catalog.support.flags import overrule
 from sensorgate.model.verdict import Reason, undecided
 
@@ -33,14 +33,14 @@ class RunnerError(Exception):
     """The runner did not get as far as the hooks' results, as when a repository cannot be fetched."""
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class HookOutcome(msgspec.Struct, frozen=True):
     status: str
     code: int
     output: str
 
 
-class Runner:
-    def __init__(self, context: "JobContext", config: Config) -> None:
+class HookRunner:
+    def __init__(self, context: "JobContext", config: HooksConfig) -> None:
         self._context, self._config = context, config
         program, *rest = overrule(context.sensor.command, _OVERRULED)
         found = context.tool(program) or (context.tool("pre-commit") if program == "prek" else None)
@@ -58,7 +58,7 @@ class Runner:
             )
         return [_listed(outcome, files) if outcome and outcome.status != "Skipped" else None for outcome in outcomes]
 
-    def run(self, hook: Hook, files: Sequence[str], folder: Path) -> Outcome:
+    def run(self, hook: Hook, files: Sequence[str], folder: Path) -> HookOutcome:
         (outcome,) = self._call([hook], files, folder, (), {})
         if outcome is None or outcome.status not in ("Passed", "Failed"):
             raise RunnerError("the runner did not run it")
@@ -71,7 +71,7 @@ class Runner:
         folder: Path,
         flags: Sequence[str],
         overrides: Mapping[str, object],
-    ) -> list[Outcome | None]:
+    ) -> list[HookOutcome | None]:
         """A hook that belongs to another stage of git's has no outcome."""
         context, config = self._context, self._context.temp / "hooks.yaml"
         named = [Hook(hook.repo, {**hook.keys, **overrides, "name": f"{_NAME}{n}"}) for n, hook in enumerate(hooks)]
@@ -85,13 +85,13 @@ class Runner:
         outcomes = {}
         for number, status, facts, output in zip(*(parts[start::4] for start in range(4)), strict=True):
             code = re.search(r"^- exit code: (-?\d+)", facts, re.MULTILINE)
-            outcomes[int(number)] = Outcome(status, int(code[1]) if code else 0, textwrap.dedent(output).strip())
+            outcomes[int(number)] = HookOutcome(status, int(code[1]) if code else 0, textwrap.dedent(output).strip())
         failed = any(outcome.status == "Failed" for outcome in outcomes.values())
         if done.code != failed and not (not outcomes and _NO_HOOK_IN_STAGE.search(complaint)):
             raise RunnerError(complaint or f"exit {done.code}")
         return [outcomes.get(number) for number in range(len(hooks))]
 
 
-def _listed(outcome: Outcome, files: Sequence[str]) -> list[str]:
+def _listed(outcome: HookOutcome, files: Sequence[str]) -> list[str]:
     lines = {line.removeprefix("- ") for line in outcome.output.splitlines()}
     return [path for path in files if text.plain(path) in lines]

@@ -11,7 +11,7 @@ import msgspec
 from sensorgate.basics import paths
 from sensorgate.catalog.context import EarlyVerdict, Finished, JobContext
 from sensorgate.catalog.rust import target_folder
-from sensorgate.catalog.rust.crate import ENV, Crate, Target, failure
+from sensorgate.catalog.rust.crate import ENV, CargoTarget, Crate, failure
 from sensorgate.catalog.support.compiled_tests import COMPILE_RULE
 from sensorgate.catalog.support.flags import without
 from sensorgate.model.jobs import TreeKind
@@ -49,13 +49,13 @@ class _Profile(msgspec.Struct):
     test: bool
 
 
-class Message(msgspec.Struct):
+class CargoMessage(msgspec.Struct):
     """One line of `--message-format=json`."""
 
     reason: str
     package_id: str = ""
     manifest_path: str = ""
-    target: Target | None = None
+    target: CargoTarget | None = None
     message: _Diagnostic | None = None
     profile: _Profile | None = None
     filenames: list[str] = []
@@ -65,7 +65,7 @@ class Message(msgspec.Struct):
 
 class Build(msgspec.Struct, frozen=True):
     done: Finished
-    artifacts: list[Message]
+    artifacts: list[CargoMessage]
     """What was built of the crates that lie in folders."""
     errors: list[Finding]
     warnings: list[Finding]
@@ -101,7 +101,7 @@ def run(
     )
 
 
-def sources(context: JobContext, crate: Crate, artifact: Message) -> list[str]:
+def sources(context: JobContext, crate: Crate, artifact: CargoMessage) -> list[str]:
     """The workspace files that the compiler read for an artifact."""
     named = [artifact.target.src_path] if artifact.target else []
     if listing := _dep_info(artifact):
@@ -111,7 +111,7 @@ def sources(context: JobContext, crate: Crate, artifact: Message) -> list[str]:
     return [path for path in dict.fromkeys(located) if path in context.tree.state.files]
 
 
-def not_compiled(context: JobContext, crate: Crate, artifacts: Iterable[Message]) -> dict[str, str]:
+def not_compiled(context: JobContext, crate: Crate, artifacts: Iterable[CargoMessage]) -> dict[str, str]:
     compiled = {path for artifact in artifacts for path in sources(context, crate, artifact)}
     return {path: NOT_COMPILED for path in paths.matching(("*.rs",), context.job.files) if path not in compiled}
 
@@ -131,7 +131,7 @@ def _read(context: JobContext, crate: Crate, done: Finished) -> Build:
     for line in lines:
         # A build script or a macro may print anything.
         with suppress(msgspec.DecodeError):
-            messages.append(message := msgspec.json.decode(line, type=Message))
+            messages.append(message := msgspec.json.decode(line, type=CargoMessage))
             if message.reason == "build-finished":
                 succeeded = message.success
                 break
@@ -148,13 +148,13 @@ def _read(context: JobContext, crate: Crate, done: Finished) -> Build:
     )
 
 
-def _problem(context: JobContext, done: Finished, messages: Iterable[Message]) -> Verdict:
+def _problem(context: JobContext, done: Finished, messages: Iterable[CargoMessage]) -> Verdict:
     verdict = failure(context, done)
     said = [each.message.message for each in messages if each.message and each.message.level == "error"]
     return msgspec.structs.replace(verdict, cause="\n".join((*said[:3], verdict.cause)))
 
 
-def _findings(context: JobContext, crate: Crate, messages: Iterable[Message], level: str) -> Iterator[Finding]:
+def _findings(context: JobContext, crate: Crate, messages: Iterable[CargoMessage], level: str) -> Iterator[Finding]:
     for diagnostic in (each.message for each in messages if each.message and each.message.level == level):
         if primary := next((span for span in diagnostic.spans if span.is_primary), None):
             span = _in_workspace(context, crate, primary)
@@ -175,7 +175,7 @@ def _in_workspace(context: JobContext, crate: Crate, span: _Span) -> _Span:
     return span
 
 
-def _dep_info(artifact: Message) -> Path | None:
+def _dep_info(artifact: CargoMessage) -> Path | None:
     """The makefile in which the compiler lists an artifact's sources."""
     for output in map(Path, reversed(artifact.filenames)):
         if output.name.startswith("build-script-"):
@@ -186,7 +186,7 @@ def _dep_info(artifact: Message) -> Path | None:
     return None
 
 
-def _is_stale(context: JobContext, crate: Crate, artifact: Message) -> bool:
+def _is_stale(context: JobContext, crate: Crate, artifact: CargoMessage) -> bool:
     """Cargo goes by a source's mtime, which `mv` and `cp -p` carry over from an older file. Its ctime shows that."""
     if not (artifact.fresh and context.tree.root == context.working_root and (listing := _dep_info(artifact))):
         return False
@@ -194,7 +194,7 @@ def _is_stale(context: JobContext, crate: Crate, artifact: Message) -> bool:
     return any((context.tree.root / path).stat().st_ctime_ns > built for path in sources(context, crate, artifact))
 
 
-def _forget(artifact: Message) -> None:
+def _forget(artifact: CargoMessage) -> None:
     """Without its fingerprint, Cargo builds an artifact again, and all that depends on it."""
     listing = _dep_info(artifact)
     assert listing is not None

@@ -33,7 +33,7 @@ _OFFLINE_HINT = re.compile(r"^As a reminder, you're using offline mode.*", re.MU
 _PROGRESS = re.compile(r"^ +(?:Compiling|Checking|Finished|Running|Blocking|Doc-tests|Locking) .*\n?", re.MULTILINE)
 
 
-class Target(msgspec.Struct, frozen=True):
+class CargoTarget(msgspec.Struct, frozen=True):
     name: str
     kind: tuple[str, ...]
     src_path: str
@@ -42,16 +42,16 @@ class Target(msgspec.Struct, frozen=True):
     doctest: bool = False
 
 
-class Package(msgspec.Struct, frozen=True):
+class CargoPackage(msgspec.Struct, frozen=True):
     name: str
     manifest_path: str
     edition: str
-    targets: tuple[Target, ...]
+    targets: tuple[CargoTarget, ...]
     metadata: Any = None
 
 
 class Metadata(msgspec.Struct, frozen=True):
-    packages: tuple[Package, ...]
+    packages: tuple[CargoPackage, ...]
     workspace_root: str
     target_directory: str
     build_directory: str | None = None
@@ -65,7 +65,7 @@ class Crate(msgspec.Struct, frozen=True):
     passed_on: tuple[str, ...]
     """Its arguments after `--`."""
     workspace: Metadata
-    package: Package | None
+    package: CargoPackage | None
     """None if the command chooses the packages itself."""
 
 

@@ -15,7 +15,7 @@ _LISTED = re.compile(r"^(.+): test$", re.MULTILINE)
 _STATUSES = {"ok": TestStatus.PASSED, "FAILED": TestStatus.FAILED, "ignored": TestStatus.SKIPPED}
 
 
-class Report(msgspec.Struct):
+class LibtestReport(msgspec.Struct):
     started: bool = False
     finished: bool = True
     """Whether every test that it set out to run has a result."""
@@ -29,9 +29,9 @@ def listed(printed: str) -> list[str]:
     return _LISTED.findall(printed)
 
 
-def read(printed: str) -> Report:
+def read(printed: str) -> LibtestReport:
     """Doctests may come as several runs in a row."""
-    report, position = Report(), 0
+    report, position = LibtestReport(), 0
     while start := _STARTED.search(printed, position):
         summary = _summary(printed, start)
         position = summary.end() if summary else len(printed)
@@ -47,7 +47,7 @@ def _summary(printed: str, start: re.Match[str]) -> re.Match[str] | None:
     return next((found for found in summaries if sum(map(int, found.groups())) == int(start[1])), None)
 
 
-def _add_run(report: Report, printed: str, summary: re.Match[str] | None) -> None:
+def _add_run(report: LibtestReport, printed: str, summary: re.Match[str] | None) -> None:
     progress = _DETAILS.split(printed, maxsplit=1)[0]
     details, heading, names = printed.rpartition("\nfailures:\n")
     failed = [name.strip() for name in names.split("\n") if name.startswith("    ")] if heading and summary else []

@@ -6,7 +6,7 @@ import msgspec
 
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.rust.crate import Crate, Package, Target
+from sensorgate.catalog.rust.crate import CargoPackage, CargoTarget, Crate
 from sensorgate.catalog.rust.names import DOCTEST
 from sensorgate.catalog.support.flags import flag_name, without
 from sensorgate.model.verdict import TestId
@@ -20,8 +20,8 @@ _BY_KIND = ("--lib", "--doc", "--all-targets", *NAMED_KINDS.values())
 class Binary(msgspec.Struct, frozen=True):
     """One target's tests, or a library's doctests."""
 
-    package: Package
-    target: Target
+    package: CargoPackage
+    target: CargoTarget
     flags: tuple[str, ...]
     """The policy's flags for Cargo, narrowed to this one."""
     doctests: bool = False
@@ -52,7 +52,7 @@ def filters(crate: Crate, binary: Binary, known: Mapping[str, TestId], wanted: S
     return sorted({name.partition(" ")[0] for name in names}) if binary.doctests else ["--exact", *names]
 
 
-def _packages(crate: Crate) -> list[Package]:
+def _packages(crate: Crate) -> list[CargoPackage]:
     if crate.package:
         return [crate.package]
     named, excluded = _values(crate.flags, "-p", "--package"), _values(crate.flags, "--exclude")
@@ -61,7 +61,7 @@ def _packages(crate: Crate) -> list[Package]:
     ]
 
 
-def _of_package(crate: Crate, package: Package) -> Iterator[Binary]:
+def _of_package(crate: Crate, package: CargoPackage) -> Iterator[Binary]:
     common = without(crate.flags, (*_BY_KIND, "--workspace", "--all"), (*_BY_NAME, "-p", "--package", "--exclude"))
     common.append(f"--package={package.name}")
     choosing = {flag_name(flag) for flag in crate.flags}.intersection((*_BY_KIND, *_BY_NAME))

@@ -52,7 +52,7 @@ class ProducerContext(Context, frozen=True, kw_only=True):
 
 
 def write_context(context: RunningJob, refusal: str | None = None) -> Path:
-    """The diff lies beside it. All the calls of one sensor share the two, however many files it is run on."""
+    """The diff lies beside it. All the jobs of one sensor share the two, however many files it is run on."""
     round_context, tree = context.round, context.tree
 
     def write() -> Path:

@@ -1,4 +1,4 @@
-"""A stage's change as one unified diff. It is built from the site, because a snapshot has no git."""
+"""A stage's change as one unified diff. It is built from the tree's files, because a snapshot has no git."""
 
 import json
 import os

@@ -39,8 +39,8 @@ def _review(attempt: RunningJob, refusal: str | None) -> Verdict:
         if done.code != 0:
             return undecided(Reason.SCRIPT_ERROR)
         submission = review.read(done.stdout.whole, done.stdout.last_line)
-    except EarlyVerdict as halt:
-        return halt.verdict
+    except EarlyVerdict as early:
+        return early.verdict
     except review.InvalidReviewError as error:
         return invalid(str(error))
     if isinstance(submission, Unreadable):

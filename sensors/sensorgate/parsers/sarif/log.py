@@ -42,7 +42,7 @@ class Component(Value, frozen=True):
     global_message_strings: dict[str, Message] | None = None
 
 
-class Tool(Value, frozen=True):
+class SarifTool(Value, frozen=True):
     driver: Component = Component()
     extensions: list[Component] | None = None
 
@@ -111,7 +111,7 @@ class SarifResult(Value, frozen=True):
 
 
 class Run(Value, frozen=True):
-    tool: Tool = Tool()
+    tool: SarifTool = SarifTool()
     invocations: list[Invocation] | None = None
     original_uri_base_ids: dict[str, ArtifactLocation] | None = None
     artifacts: list[Artifact] | None = None

@@ -136,7 +136,9 @@ def find(listing: Listing, pins: Pins | None, pin: Pin | None, revision: str | N
     lacks = [] if listing.mounts else [no_repository()]
     merged_in: set[str] = set()
     for mount in listing.mounts:
-        recorded = tree.files.pop(mount.folder) if mode(tree.files.get(mount.folder, "")) == GITLINK else None
+        recorded = None
+        if mode(tree.files.get(mount.folder, "")) == GITLINK:
+            recorded = tree.files.pop(mount.folder)
         if pin and (held := pin.bases.get(mount.folder)) and mount.folder not in merged_in:
             base = _pinned(listing, mount, held, None if revision == pin.revision else revision)
             if isinstance(base, Base):

@@ -160,8 +160,10 @@ class Prefetch:
         """A command is handed out once, since a second caller wants to know how things are by then."""
         if folder != self._folder:
             return None
-        # Where the repository is cannot change.
-        return self._started.get(args) if args == _WHERE else self._started.pop(args, None)
+        if args == _WHERE:
+            # Where the repository is cannot change.
+            return self._started.get(args)
+        return self._started.pop(args, None)
 
     def _start(self, *args: str) -> GitCommand:
         self._started[args] = GitCommand(self._folder, *args)

@@ -14,7 +14,7 @@ from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import KINDS, checks, coverage, planting, progress, testing
 from sensorgate.catalog.javascript.common import MANIFESTS, MAY_BE_TEST, NAMED_AS_TEST
 from sensorgate.catalog.javascript.node_test import command, events
-from sensorgate.catalog.javascript.node_test.command import Command
+from sensorgate.catalog.javascript.node_test.command import NodeCommand
 from sensorgate.catalog.javascript.packages import not_started
 from sensorgate.catalog.javascript.testing import Outcome
 from sensorgate.catalog.support.flags import overrule
@@ -39,7 +39,7 @@ def _check(context: JobContext) -> Verdict:
         chosen = [path for path in testing.chosen_files(context) if command.would_run(context, parsed, path)]
         if not chosen:
             return testing.NO_TESTS
-        parsed = Command(parsed.program, _narrowed(parsed.flags), tuple(command.as_arguments(context, chosen)))
+        parsed = NodeCommand(parsed.program, _narrowed(parsed.flags), tuple(command.as_arguments(context, chosen)))
     profile = context.temp / "lcov.info"
     measuring = ("--experimental-test-coverage", "--test-reporter=lcov", f"--test-reporter-destination={profile}")
     with progress.tracked(context) as variables:
@@ -67,7 +67,7 @@ def _verdict(context: JobContext, code: int, reported: Sequence[events.Event]) -
     return testing.less_unrun(context, replace(verdict, complete=verdict.complete and not unfinished), ran)
 
 
-def _run_planted(context: JobContext, parsed: Command, name: str, files: Sequence[str]) -> list[Outcome]:
+def _run_planted(context: JobContext, parsed: NodeCommand, name: str, files: Sequence[str]) -> list[Outcome]:
     """Each test file is loaded by a file of ours, which then adds the test."""
     imports = 'import assert from "node:assert";\nimport { test } from "node:test";\n'
     test = planting.source(name, _ASSERT_CLAIMS)
@@ -76,7 +76,7 @@ def _run_planted(context: JobContext, parsed: Command, name: str, files: Sequenc
         for index, file in enumerate(files)
     ]
     flags = overrule(_narrowed(parsed.flags), ("--test-name-pattern=", "--test-only"))
-    planted = Command(parsed.program, tuple(flags), tuple(map(str, loaders)))
+    planted = NodeCommand(parsed.program, tuple(flags), tuple(map(str, loaders)))
     context.report.unlink(missing_ok=True)
     context.run(planted.argv(f"--test-name-pattern={planting.pattern(name)}"), probe=True)
     reported = events.read(context)

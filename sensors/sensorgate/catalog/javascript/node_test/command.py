@@ -21,7 +21,7 @@ _RUNNABLE = "{js,cjs,mjs,ts,cts,mts}"
 _FOUND_BY_NODE = (f"{{test,test-*,*[._-]test}}.{_RUNNABLE}", f"**/test/**/*.{_RUNNABLE}")
 
 
-class Command(Value, frozen=True):
+class NodeCommand(Value, frozen=True):
     program: tuple[str, ...]
     """All that comes ahead of `--test`."""
     flags: tuple[str, ...]
@@ -34,7 +34,7 @@ class Command(Value, frozen=True):
         return [*self.program, "--test", *reporter, *flags, *self.flags, *self.files]
 
 
-def parse(context: JobContext) -> Command:
+def parse(context: JobContext) -> NodeCommand:
     argv = overrule(context.sensor.command, _OVERRULED)
     at = argv.index("--test") if "--test" in argv else 1
     flags: list[str] = []
@@ -45,10 +45,10 @@ def parse(context: JobContext) -> Command:
         elif argument != "--test":
             flags.append(argument)
     files = files or as_arguments(context, testing.own_tests(context))
-    return Command(tuple(argv[:at]), tuple(flags), tuple(files))
+    return NodeCommand(tuple(argv[:at]), tuple(flags), tuple(files))
 
 
-def would_run(context: JobContext, command: Command, path: str) -> bool:
+def would_run(context: JobContext, command: NodeCommand, path: str) -> bool:
     """Whether the command runs a file of the workspace."""
     named = {context.locate(str(context.cwd / file)) for file in command.files} or {context.job.folder}
     in_folder = any(place == str(context.tree.root) or paths.within(path, place) for place in named)

@@ -11,7 +11,7 @@ from sensorgate.basics.serialization import Value
 from sensorgate.catalog.python.common import MYPY_CONFIGS
 
 
-class Config(Value, frozen=True):
+class MypyConfig(Value, frozen=True):
     folder: str
     """Where mypy must run, since the config's paths and patterns are relative to the current folder."""
     settings: dict[str, Any] = {}
@@ -31,7 +31,7 @@ class Config(Value, frozen=True):
         return str(ignored).lower() in ("true", "yes", "on", "1")
 
 
-def find(root: Path, project: str) -> Config:
+def find(root: Path, project: str) -> MypyConfig:
     """The nearest config at or above the project. A broken one is left for mypy to describe."""
     for folder in paths.self_and_ancestors(project):
         for name in MYPY_CONFIGS:
@@ -39,18 +39,18 @@ def find(root: Path, project: str) -> Config:
                 return config
         if (root / folder / ".git").exists():
             break
-    return Config(project)
+    return MypyConfig(project)
 
 
-def read(file: Path, folder: str) -> Config | None:
+def read(file: Path, folder: str) -> MypyConfig | None:
     try:
         content = file.read_text(encoding="utf-8")
         return _toml(content, folder) if file.suffix == ".toml" else _ini(content, folder, file.name == "setup.cfg")
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
-        return Config(folder)
+        return MypyConfig(folder)
 
 
-def _toml(content: str, folder: str) -> Config | None:
+def _toml(content: str, folder: str) -> MypyConfig | None:
     table = tomllib.loads(content).get("tool", {}).get("mypy")
     if table is None:
         return None
@@ -59,21 +59,21 @@ def _toml(content: str, folder: str) -> Config | None:
         modules = override["module"]
         for pattern in [modules] if isinstance(modules, str) else modules:
             overrides.setdefault(str(pattern), {}).update(override)
-    return Config(folder, table, overrides)
+    return MypyConfig(folder, table, overrides)
 
 
-def _ini(content: str, folder: str, shared: bool) -> Config | None:
+def _ini(content: str, folder: str, shared: bool) -> MypyConfig | None:
     parser = configparser.RawConfigParser()
     try:
         parser.read_string(content)
     except configparser.Error as error:
         raise ValueError(error) from error
     if "mypy" not in parser:
-        return None if shared else Config(folder)
+        return None if shared else MypyConfig(folder)
     overrides = {
         pattern.strip(): dict(section)
         for name, section in parser.items()
         if name.startswith("mypy-")
         for pattern in name.removeprefix("mypy-").split(",")
     }
-    return Config(folder, dict(parser["mypy"]), overrides)
+    return MypyConfig(folder, dict(parser["mypy"]), overrides)

@@ -12,7 +12,7 @@ from sensorgate.catalog.python.common import NO_BYTECODE, extend_search_path, im
 from sensorgate.catalog.python.mypy import config as mypy_config
 from sensorgate.catalog.python.mypy import output as mypy_output
 from sensorgate.catalog.python.mypy.cache import opened
-from sensorgate.catalog.python.mypy.config import Config
+from sensorgate.catalog.python.mypy.config import MypyConfig
 from sensorgate.catalog.python.mypy.output import MypyOutput
 from sensorgate.policy import command
 
@@ -25,19 +25,19 @@ _TWIN = re.compile(r'Duplicate module named ".+?" \(also at "(.+)"\)')
 _NEVER_CRAWLED = ("__pycache__", "node_modules", "site-packages")
 
 
-def config_of(context: "JobContext") -> Config:
+def config_of(context: "JobContext") -> MypyConfig:
     argv = context.sensor.command
     for argument, following in zip(argv, (*argv[1:], ""), strict=True):
         flag, _, value = argument.partition("=")
         if flag == "--config-file":
             file = context.cwd / (value or following).replace("{root}", str(context.tree.root))
-            return mypy_config.read(file, context.job.folder) or Config(context.job.folder)
+            return mypy_config.read(file, context.job.folder) or MypyConfig(context.job.folder)
     config = mypy_config.find(context.tree.root, context.job.folder)
     # The paths in a policy's command are relative to the project.
-    return Config(context.job.folder, config.settings, config.overrides) if may_name_targets(context) else config
+    return MypyConfig(context.job.folder, config.settings, config.overrides) if may_name_targets(context) else config
 
 
-def run(context: "JobContext", config: Config) -> MypyOutput:
+def run(context: "JobContext", config: MypyConfig) -> MypyOutput:
     argv = [
         context.tool(context.sensor.command[0]) or context.sensor.command[0],
         *context.argv(*_flags(context, config))[1:],
@@ -54,7 +54,7 @@ def run(context: "JobContext", config: Config) -> MypyOutput:
     return _crawl(context, config, [*argv, *_exclusions(context, config)])
 
 
-def _crawl(context: "JobContext", config: Config, argv: list[str]) -> MypyOutput:
+def _crawl(context: "JobContext", config: MypyConfig, argv: list[str]) -> MypyOutput:
     """mypy refuses two modules of one name, such as two conftest.py, so the deeper one's folder gets its own run."""
     folders, outputs = [context.job.folder], []
     search_path = context.env.get("MYPYPATH", "")
@@ -80,7 +80,7 @@ def _crawl(context: "JobContext", config: Config, argv: list[str]) -> MypyOutput
     return mypy_output.joined(outputs)
 
 
-def _deeper_twin(context: "JobContext", config: Config, output: MypyOutput) -> str | None:
+def _deeper_twin(context: "JobContext", config: MypyConfig, output: MypyOutput) -> str | None:
     for error in output.errors:
         if error.file and (other := _TWIN.match(error.message)):
             pair = (error.file, str(context.tree.root / config.folder / other[1]))
@@ -88,7 +88,7 @@ def _deeper_twin(context: "JobContext", config: Config, output: MypyOutput) -> s
     return None
 
 
-def _once(context: "JobContext", config: Config, argv: list[str]) -> MypyOutput:
+def _once(context: "JobContext", config: MypyConfig, argv: list[str]) -> MypyOutput:
     with opened(context.tool_cache, context.temp) as cache:
         # The variable outranks the config and keeps this machine's path out of the evidence. A flag outranks both.
         context.env["MYPY_CACHE_DIR"] = str(cache.folder)
@@ -106,7 +106,7 @@ def may_name_targets(context: "JobContext") -> bool:
     return not own or any(not a.startswith("--") or a.startswith(("--package=", "--module=")) for a in own[1:])
 
 
-def _flags(context: "JobContext", config: Config) -> Iterator[str]:
+def _flags(context: "JobContext", config: MypyConfig) -> Iterator[str]:
     yield from ("--output=json", "--no-pretty", "--verbose")
     for key in config.settings:
         if key == "junit_xml" or key.endswith("_report"):
@@ -125,7 +125,7 @@ def project_python(context: "JobContext") -> str | None:
     return python if is_own and paths.parent(python) != paths.parent(program) else None
 
 
-def _exclusions(context: "JobContext", config: Config) -> Iterator[str]:
+def _exclusions(context: "JobContext", config: MypyConfig) -> Iterator[str]:
     """Keep the crawl to the job's files: out of nested projects, and of what git or the policy ignores."""
     files = set(context.job.files)
     folders = {f for path in set(map(paths.parent, files)) for f in paths.self_and_ancestors(path)}

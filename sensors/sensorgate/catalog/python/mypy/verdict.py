@@ -10,7 +10,7 @@ from sensorgate.basics import paths, text
 from sensorgate.catalog.python import layout, missing
 from sensorgate.catalog.python.common import extend_search_path
 from sensorgate.catalog.python.mypy import run as mypy_run
-from sensorgate.catalog.python.mypy.config import Config
+from sensorgate.catalog.python.mypy.config import MypyConfig
 from sensorgate.catalog.python.mypy.output import MypyOutput
 from sensorgate.catalog.support.files import all_skipped, with_skipped
 from sensorgate.catalog.support.projects import needed
@@ -44,7 +44,7 @@ def check(context: "JobContext") -> Verdict:
     return replace(verdict, read_further=given_path or _read_further(context, config, output, borrowed))
 
 
-def _judge(context: "JobContext", config: Config, output: MypyOutput, borrowed: Sequence[str]) -> Verdict:
+def _judge(context: "JobContext", config: MypyConfig, output: MypyOutput, borrowed: Sequence[str]) -> Verdict:
     if any(line.endswith(": No module named mypy") for line in output.prose):
         return undecided(Reason.TOOL_UNAVAILABLE, "\n".join(output.prose))
     if any(": [" not in complaint for complaint in output.complaints):
@@ -67,7 +67,7 @@ def _judge(context: "JobContext", config: Config, output: MypyOutput, borrowed: 
     return with_skipped(context, verdict, skipped)
 
 
-def _read_further(context: "JobContext", config: Config, output: MypyOutput, borrowed: Sequence[str]) -> bool:
+def _read_further(context: "JobContext", config: MypyConfig, output: MypyOutput, borrowed: Sequence[str]) -> bool:
     """Whether an edit outside the project, and those that it needs, could change the verdict."""
     points_elsewhere = (
         config.settings.get("mypy_path")
@@ -110,7 +110,9 @@ def _stopped(context: "JobContext", output: MypyOutput) -> Verdict:
     return undecided(Reason.SCRIPT_ERROR, said)
 
 
-def _skipped(context: "JobContext", config: Config, loaded: dict[str, str], silenced: frozenset[str]) -> dict[str, str]:
+def _skipped(
+    context: "JobContext", config: MypyConfig, loaded: dict[str, str], silenced: frozenset[str]
+) -> dict[str, str]:
     skipped = {}
     for path in context.job.files:
         module = loaded.get(text.clean(path))

@@ -14,7 +14,7 @@ HOOK_RUNNER = "pre-commit"
 """The built-in that runs the hooks."""
 
 
-class Origin(IntEnum):
+class TaskFileKind(IntEnum):
     """The kinds of task file, with the one that a developer is likeliest to run first."""
 
     SCRIPT = 0
@@ -24,7 +24,7 @@ class Origin(IntEnum):
 
 
 class Call(Value, frozen=True, kw_only=True):
-    origin: Origin
+    origin: TaskFileKind
     file: str
     task: str
     folder: str
@@ -35,12 +35,16 @@ class Call(Value, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        return f"the hook {self.task}" if self.origin is Origin.HOOK else f"{self.argv[0]} ({self.task} in {self.file})"
+        return (
+            f"the hook {self.task}"
+            if self.origin is TaskFileKind.HOOK
+            else f"{self.argv[0]} ({self.task} in {self.file})"
+        )
 
     @property
     def is_for_checking(self) -> bool:
         """False if its task is named for other work, such as a build. A job in CI is often named so, and checks."""
-        return self.origin is Origin.CI or not _OTHER_WORK.search(self.task)
+        return self.origin is TaskFileKind.CI or not _OTHER_WORK.search(self.task)
 
     @property
     def does_work(self) -> bool:
@@ -48,15 +52,15 @@ class Call(Value, frozen=True, kw_only=True):
         return not _PLUMBING.fullmatch(self.argv[0])
 
 
-_FORMATS: dict[str, tuple[Origin, Callable[[str], formats.Tasks]]] = {
-    "package.json": (Origin.SCRIPT, formats.package_scripts),
-    "{Makefile,makefile,GNUmakefile,justfile,Justfile}": (Origin.TASK, formats.recipes),
-    "{tox.ini,setup.cfg}": (Origin.TASK, formats.tox_ini),
-    "{tox.toml,pyproject.toml}": (Origin.TASK, formats.tox_toml),
-    "noxfile.py": (Origin.TASK, formats.nox_sessions),
-    "/.pre-commit-config.yaml": (Origin.HOOK, formats.hooks),
-    ".github/workflows/*.{yml,yaml}": (Origin.CI, formats.github_jobs),
-    "/.gitlab-ci.yml": (Origin.CI, formats.gitlab_jobs),
+_FORMATS: dict[str, tuple[TaskFileKind, Callable[[str], formats.Tasks]]] = {
+    "package.json": (TaskFileKind.SCRIPT, formats.package_scripts),
+    "{Makefile,makefile,GNUmakefile,justfile,Justfile}": (TaskFileKind.TASK, formats.recipes),
+    "{tox.ini,setup.cfg}": (TaskFileKind.TASK, formats.tox_ini),
+    "{tox.toml,pyproject.toml}": (TaskFileKind.TASK, formats.tox_toml),
+    "noxfile.py": (TaskFileKind.TASK, formats.nox_sessions),
+    "/.pre-commit-config.yaml": (TaskFileKind.HOOK, formats.hooks),
+    ".github/workflows/*.{yml,yaml}": (TaskFileKind.CI, formats.github_jobs),
+    "/.gitlab-ci.yml": (TaskFileKind.CI, formats.gitlab_jobs),
 }
 TASK_FILES = tuple(_FORMATS)
 _OTHER_WORK = re.compile(r"(?:^|[:_-])(?:(?:pre|post)?(?:build|pack|publish)|dev|start|serve|watch|docs?|bench)\b")
@@ -67,7 +71,7 @@ _PLUMBING = re.compile(
 )
 
 
-def origin_of(file: str) -> Origin:
+def origin_of(file: str) -> TaskFileKind:
     return _format(file)[0]
 
 
@@ -79,7 +83,7 @@ def calls_in(file: str, text: str) -> tuple[Call, ...]:
 
 def _calls(file: str, text: str) -> Iterator[Call]:
     origin, read = _format(file)
-    start = "" if origin is Origin.CI else paths.parent(file)
+    start = "" if origin is TaskFileKind.CI else paths.parent(file)
     for task, script in read(text):
         for command in shell.commands(script):
             folder = posixpath.normpath(posixpath.join(start, command.folder))
@@ -96,5 +100,5 @@ def _calls(file: str, text: str) -> Iterator[Call]:
 
 
 @lru_cache(maxsize=1024)
-def _format(file: str) -> tuple[Origin, Callable[[str], formats.Tasks]]:
+def _format(file: str) -> tuple[TaskFileKind, Callable[[str], formats.Tasks]]:
     return next(found for glob, found in _FORMATS.items() if paths.matcher((glob,))(file))

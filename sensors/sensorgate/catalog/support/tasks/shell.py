@@ -26,7 +26,7 @@ _LAUNCHER_OPTION = re.compile(
 _ALIASES = {"py.test": "pytest", "mvnw": "mvn", "gradlew": "gradle"}
 
 
-class Command(Value, frozen=True):
+class ShellCommand(Value, frozen=True):
     argv: tuple[str, ...]
     env: dict[str, str]
     folder: str
@@ -35,7 +35,7 @@ class Command(Value, frozen=True):
     """Whether it was started as with `MODULE_LAUNCHER`, which makes its folder importable."""
 
 
-def commands(script: str) -> Iterator[Command]:
+def commands(script: str) -> Iterator[ShellCommand]:
     """A command whose failure the script ignores is left out, since it checks nothing."""
     folder = "."
     for line in _SUBSTITUTION.sub(UNKNOWN, script.replace("\\\n", " ")).splitlines():
@@ -51,7 +51,7 @@ def commands(script: str) -> Iterator[Command]:
             words = []
 
 
-def unwrapped(words: Sequence[str], folder: str = ".") -> Command:
+def unwrapped(words: Sequence[str], folder: str = ".") -> ShellCommand:
     """The command with the tool's own name first."""
     rest, env, launched = list(words), {}, False
     while rest:
@@ -67,8 +67,8 @@ def unwrapped(words: Sequence[str], folder: str = ".") -> Command:
             del rest[: len(launcher[0].split())]
             launched = True
         else:
-            return Command((_ALIASES.get(name, name), *rest[1:]), env, folder, "-m" in words[: -len(rest)])
-    return Command((), env, folder)
+            return ShellCommand((_ALIASES.get(name, name), *rest[1:]), env, folder, "-m" in words[: -len(rest)])
+    return ShellCommand((), env, folder)
 
 
 def may_call(text: str, program: str) -> bool:
