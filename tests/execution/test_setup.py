@@ -97,3 +97,33 @@ def test_a_cached_pass_does_not_outlive_what_a_step_builds_from(ws, inputs, sour
     assert (ws.change({"app/a.py": ""}, base).code, ws.run().code) == (0, 0)
     ws.write({source: "BAD"})
     assert ws.run().verdict == ("FAIL", None)
+
+
+@pytest.mark.parametrize("there_before", [{}, {"built/out": "old"}])
+def test_a_build_runs_again_once_something_else_has_written_its_output(ws, there_before):
+    step(ws, "build", "mkdir -p built && cp a.py built/out", inputs="a.py")
+    ws.shell("! grep BAD built/out", needs="build")
+    assert (ws.change({"a.py": "BAD", **there_before}, IGNORED).code, ws.run().code, len(ws.calls("build"))) == (
+        1,
+        1,
+        1,
+    )
+    ws.write({"built/out": "from another branch"})
+    assert ws.run().verdict == ("FAIL", None)
+
+
+def test_a_step_runs_again_when_the_script_that_it_names_is_edited(ws):
+    ws.table("setup.build", command="sh ./build.sh", inputs="a.py")
+    ws.shell("! grep BAD built", "{files}", cache=True)
+    assert ws.change({"a.py": "fine"}, {**IGNORED, "build.sh": "cp a.py built"}).code == 0
+    ws.write({"build.sh": "echo BAD > built"})
+    assert ws.run().verdict == ("FAIL", None)
+
+
+def test_a_command_that_another_sensor_needs_is_not_answered_from_the_cache(ws):
+    ws.shell("cp a.py built", name="build", scope="workspace", cache=True)
+    ws.shell("! grep BAD built", needs="build")
+    ws.branch_off(IGNORED)
+    for content, code in (("BAD", 1), ("fine", 0), ("BAD", 1)):
+        ws.write({"a.py": content})
+        assert ws.run().code == code

@@ -58,7 +58,7 @@ class Keys:
         self.per_file = self._reads in (Reads.FILE, Reads.LAYOUT) and sensor.verdict is not Mode.JUNIT
 
         files = state.files
-        inputs = (path for reader in (sensor, *sensor.setup) for path in scope.input_files(reader, files))
+        inputs = scope.input_files(sensor, files) + [p for step in sensor.setup for p in scope.step_files(step, state)]
         shared = {*paths.matching(configs, files), *inputs, *files.keys() & {sensor.script}, *self._named("")}
         self._common = digest(
             _FORMAT,

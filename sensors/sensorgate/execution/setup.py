@@ -2,6 +2,9 @@
 
 import logging
 import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +23,7 @@ from sensorgate.model.jobs import Job, TreeKind
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.policy.types import Sensor
 from sensorgate.system.state import write_whole
-from sensorgate.workspace.changes import signature
+from sensorgate.workspace.changes import Signature, signature, written_since
 from sensorgate.workspace.tree import Tree
 
 log = logging.getLogger(__name__)
@@ -33,6 +36,12 @@ class _Stamp(Value, frozen=True, kw_only=True):
     inputs: str
     outputs: tuple[str, ...]
     """The ignored paths that it made. If one has since been deleted, it runs again."""
+    built: dict[str, Signature] = {}
+    """The files that it wrote, unless it installs. If anything else has since written one, it runs again."""
+
+    def holds(self, root: Path) -> bool:
+        present = all(os.path.lexists(root / path) for path in self.outputs)
+        return present and not written_since(root, self.built, self.built, 0)
 
 
 def require(running: RunningJob) -> None:
@@ -72,15 +81,20 @@ def _unless_up_to_date(running: RunningJob, step: Sensor) -> Verdict | None:
         return _run(running, step)
     file = caches / "setup" / digest(str(tree.root), step.id)[:32]
     stamp, inputs = _read(file), _inputs(running, step)
-    if stamp and inputs == stamp.inputs and all(os.path.lexists(tree.root / path) for path in stamp.outputs):
+    if stamp and inputs == stamp.inputs and stamp.holds(tree.root):
         return None
     file.unlink(missing_ok=True)
-    before = _ignored(tree)
+    before, builds = _ignored(tree), bool(inputs) and _builds(step, tree)
+    files_before = _signatures(tree.root, before) if builds else {}
     failure = _run(running, step)
     if inputs and not failure:
         after = _ignored(tree)
         outputs = (after - before) | after.intersection(stamp.outputs if stamp else ())
-        write_whole(file, pack(_Stamp(inputs=inputs, outputs=tuple(sorted(outputs)))))
+        files = _signatures(tree.root, after) if builds else {}
+        # An incremental build leaves alone some of what it wrote last time.
+        earlier = stamp.built if stamp else {}
+        built = {path: now for path, now in files.items() if now != files_before.get(path) or path in earlier}
+        write_whole(file, pack(_Stamp(inputs=inputs, outputs=tuple(sorted(outputs)), built=built)))
     return failure
 
 
@@ -88,9 +102,10 @@ def _inputs(running: RunningJob, step: Sensor) -> str | None:
     """A digest of the step, its inputs and those of the steps that it needs. None if any of them has no inputs."""
     root, files = running.tree.root, running.tree.state.files
     needed = [_inputs(running, other) for other in running.sensor.setup if other.id in step.needs]
-    listed = sorted((path, files[path]) for path in scope.input_files(step, files))
+    listed = [(path, files[path]) for path in scope.step_files(step, running.tree.state)]
     ignored = [signature(os.stat(root / name)) for name in step.inputs if name not in files and (root / name).is_file()]
-    return digest(step, needed, listed, ignored) if (listed or ignored) and all(needed) else None
+    has_inputs = ignored or scope.input_files(step, files)
+    return digest(step, needed, listed, ignored) if has_inputs and all(needed) else None
 
 
 def _read(file: Path) -> _Stamp | None:
@@ -107,6 +122,24 @@ def _ignored(tree: Tree) -> set[str]:
     names = ((folder, name) for folder in folders for name in os.listdir(tree.root / folder))
     found = {paths.join(folder, name) for folder, name in names if not ECOSYSTEMS.is_cache(name)}
     return found - state.files.keys() - state.by_folder.keys()
+
+
+def _signatures(root: Path, ignored: Iterable[str]) -> dict[str, Signature]:
+    """Of the files at or below those paths, apart from installed packages and tools' caches."""
+    found, waiting = {}, list(ignored)
+    while waiting:
+        path = waiting.pop()
+        name, place = paths.name(path), root / path
+        if name in ECOSYSTEMS.installed_folders or ECOSYSTEMS.is_cache(name):
+            continue
+        # Another job may be removing its own files meanwhile.
+        with suppress(FileNotFoundError, PermissionError):
+            status = place.lstat()
+            if not stat.S_ISDIR(status.st_mode):
+                found[path] = signature(status)
+            elif not ECOSYSTEMS.package_folders(place):
+                waiting += (f"{path}/{child}" for child in os.listdir(place))
+    return found
 
 
 def _run(running: RunningJob, step: Sensor) -> Verdict | None:

@@ -69,6 +69,12 @@ def input_files(sensor: Sensor, candidates: Iterable[str]) -> list[str]:
     return paths.matching(globs.with_folders(sensor.inputs), candidates) if sensor.inputs else []
 
 
+def step_files(step: Sensor, state: TreeState) -> list[str]:
+    """The files that a set-up step builds from: its inputs, and any that its command names, such as its script."""
+    words = (word.removeprefix("{root}/").removeprefix("./") for part in step.command for word in part.split())
+    return sorted({*input_files(step, state.files), *(word for word in words if word in state.files)})
+
+
 def batches(sensor: Sensor, files: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """The files of one target, split into what each process gets.
 

@@ -63,7 +63,8 @@ def plan(
     journal = store.journal(key)[: known.length] if any(map(_sees_history, stage.sensors)) else []
     cache = VerdictCache(store, request, toolchain)
     plans = sensor_plans(request, state, known, journal)
-    sensors = _with_prerequisites([with_cache_and_base_jobs(cache, planned, state) for planned in plans])
+    needed = {name for sensor in stage.sensors for name in sensor.needs}
+    sensors = _with_prerequisites([with_cache_and_base_jobs(cache, planned, state, needed) for planned in plans])
 
     if stored is None:
         draft = _draft(request, state, known.length, min(longest, _worst_case(sensors)))

@@ -1,6 +1,6 @@
 """The second half of planning: what the cache already knows, and what the base may have to be asked."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain, count
 
 from msgspec.structs import replace
@@ -16,17 +16,19 @@ from sensorgate.policy.types import Guard, Sensor
 from sensorgate.results import blame
 
 
-def with_cache_and_base_jobs(cache: VerdictCache, planned: SensorPlan, state: TreeState) -> SensorPlan:
-    """The plan with what the cache already knows, the same work on the base, and an index for every job."""
+def with_cache_and_base_jobs(
+    cache: VerdictCache, planned: SensorPlan, state: TreeState, needed: Container[str]
+) -> SensorPlan:
+    """The plan with what the cache already knows, the same work on the base, and an index for every job.
+
+    `needed` are the ids of the sensors that others need.
+    """
     sensor, indexes = planned.sensor, count()
     if not planned.jobs:
         return planned
 
     def answered(jobs: Sequence[Job], tree: TreeState, side: str) -> list[list[Job]]:
-        # No key can stand for what a needed sensor will leave behind, or a set-up step whose inputs are unknown.
-        if sensor.needs or not all(scope.input_files(step, tree.files) for step in sensor.setup):
-            return [[job] for job in jobs]
-        return cache.answer(sensor, jobs, tree, side)
+        return cache.answer(sensor, jobs, tree, side) if _cacheable(sensor, tree, needed) else [[job] for job in jobs]
 
     parts = answered(planned.jobs, state, _side(TreeKind.CHANGE, sensor, state))
     jobs = {index: replace(job, index=index) for job, index in zip(chain.from_iterable(parts), indexes, strict=False)}
@@ -42,6 +44,14 @@ def with_cache_and_base_jobs(cache: VerdictCache, planned: SensorPlan, state: Tr
         at_base = tuple(replace(part, index=next(indexes)) for _ in group for part in next(answers))
         jobs[job.index] = replace(job, at_base=at_base)
     return replace(planned, jobs=tuple(jobs.values()), renames=state.renames)
+
+
+def _cacheable(sensor: Sensor, state: TreeState, needed: Container[str]) -> bool:
+    # A command that others need may build what they read, which a cached answer would leave out of date.
+    if sensor.id in needed and sensor.verdict is not None:
+        return False
+    # No key can stand for what a needed sensor will leave behind, or a set-up step whose inputs are unknown.
+    return not sensor.needs and all(scope.input_files(step, state.files) for step in sensor.setup)
 
 
 def _may_ask_base(sensor: Sensor, job: Job) -> bool:
