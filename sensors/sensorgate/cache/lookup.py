@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import digest, pack, unpack
+from sensorgate.cache import durations
 from sensorgate.cache.entries import entries, repeatable
 from sensorgate.cache.keys import Keys, Toolchain, declared_reads
 from sensorgate.catalog import CATALOG, Kind
@@ -94,13 +95,14 @@ def keep(store: Store, plan: SensorPlan, outcomes: Sequence[ShardResult]) -> Non
         _logger.info("%s is not cached: a file was written while it ran", plan.sensor.id)
         return
     results = {index: result for outcome in outcomes for index, result in outcome.checks.items()}
+    durations.keep(store, plan, results)
     ran = [job for own in plan.jobs for job in (own, *(own.at_base or ())) if not job.reused and job.index in results]
     runs_tests = bool(plan.sensor.use and CATALOG[plan.sensor.use].kind is Kind.TEST_RUNNER)
     fresh: dict[str, bytes] = {}
     for job in ran:
         if repeatable(results[job.index], runs_tests):
             for keys, result in entries(plan.sensor, job, results[job.index]):
-                fresh |= dict.fromkeys(keys, pack(result))
+                fresh |= dict.fromkeys(keys, pack(replace(result, durations=None)))
     if fresh:
         # The row is stored by now, and a cache that cannot be written only makes the next run slower.
         with best_effort(_logger, "write to the cache", EngineError):

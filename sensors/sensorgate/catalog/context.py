@@ -133,9 +133,6 @@ class JobContext(Protocol):
     def locate(self, printed: str) -> str:
         """The workspace path of a file that a tool named, absolutely or from the job's folder."""
 
-    def is_ignored(self, path: str) -> bool:
-        """Whether git would ignore a workspace path, which need not exist. False where git cannot be asked."""
-
     def once(self, key: object, make: Callable[[], T]) -> T:
         """Make something the first time that any job on this tree asks for it."""
 

@@ -31,6 +31,8 @@ def add_place(parser: ArgumentParser, *, needs_execution: bool = False) -> None:
         help="the pipeline run that this stage belongs to",
     )
     parser.add_argument("--config", metavar="FILE", help="a policy that you vouch for, scripts included")
+    parser.add_argument("--repository", metavar="NAME", help="default: the remote's host/path")
+    parser.add_argument("--require", metavar="FILE", help="an organisation's policy, added to the repository's")
 
 
 def add_round(parser: ArgumentParser) -> None:
@@ -69,8 +71,14 @@ def between(lowest: int, highest: int) -> Callable[[str], int]:
 def place_options(args: Namespace) -> "Options":
     from sensorgate.steps.prepare import Options
 
-    config = None if args.config is None else Path(args.config)
-    return Options(path=Path(args.path), stage=args.stage, execution=args.execution, config=config)
+    return Options(
+        path=Path(args.path),
+        stage=args.stage,
+        execution=args.execution,
+        config=None if args.config is None else Path(args.config),
+        repository=args.repository,
+        require=None if args.require is None else Path(args.require),
+    )
 
 
 def round_options(args: Namespace, prefetch: "Prefetch | None" = None) -> "Options":

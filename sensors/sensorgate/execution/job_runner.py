@@ -40,6 +40,10 @@ def run_job(round_context: RoundContext, plan: SensorPlan, job: Job, *, fail_fas
 def _with_base(
     round_context: RoundContext, plan: SensorPlan, job: Job, result: JobResult, failed_tests: tuple[TestId, ...] | None
 ) -> JobOutcome:
+    if not result.verdict.conclusive:
+        from sensorgate.execution import witness
+
+        result = witness.with_blame(round_context, plan, job, result)
     results = {job.index: result}
     shortcut = result.verdict.shortcut or Shortcut()
     known_to_be_new = shortcut.passed_before and not (shortcut.out_of_order or plan.sensor.new_only)
@@ -84,13 +88,22 @@ def _on_change(
         return _attempt(running)
 
     result, failed_tests = attempt()
-    if result.verdict.reason is Reason.KILLED and plan.sensor.blame and job.at_base:
+    if result.verdict.reason is Reason.KILLED and plan.sensor.blame and job.at_base is not None:
         # Something outside may have ended it, so the change is blamed only for a crash that comes back.
         return attempt()
     return result, failed_tests
 
 
 def _attempt(running: RunningJob) -> tuple[JobResult, tuple[TestId, ...] | None]:
+    if running.job.split is None:
+        return _in_one_piece(running)
+
+    from sensorgate.execution import split
+
+    return split.attempt(running, running.job.split, _in_one_piece)
+
+
+def _in_one_piece(running: RunningJob) -> tuple[JobResult, tuple[TestId, ...] | None]:
     sensor, started = running.sensor, time.monotonic()
     guarded = sensor.guard is not Guard.OFF and sensor.verdict is None
     try:

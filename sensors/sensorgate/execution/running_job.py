@@ -15,6 +15,7 @@ from sensorgate.catalog import ECOSYSTEMS, programs
 from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.execution import environment, process
 from sensorgate.execution.round_context import RoundContext
+from sensorgate.execution.scrubbing import scrubber
 from sensorgate.execution.stream import Stream
 from sensorgate.model.jobs import Job, SensorPlan, TreeKind
 from sensorgate.model.verdict import (
@@ -103,6 +104,7 @@ class RunningJob:
         else:
             self.command = tuple(argv)
             self.exits.append(exited)
+            self.round.output_log.add(self.plan.sensor.id, argv, self.job.tree, exited, scrubber(self))
         if ended:
             raise EarlyVerdict(ended)
         assert exited.code is not None
@@ -118,17 +120,6 @@ class RunningJob:
     def adapt(self) -> None:
         for ecosystem in ECOSYSTEMS:
             ecosystem.adapt(self)
-
-    def is_ignored(self, path: str) -> bool:
-        from sensorgate.workspace.git.commands import GitCommand, GitMissingError
-
-        try:
-            asked = GitCommand(
-                self.working_root, "--no-literal-pathspecs", "check-ignore", "--no-index", "--", f"./{path}"
-            )
-        except GitMissingError:
-            return False
-        return bool(asked.output(unless=(1, 128)))
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         return self.round.once((self.tree.root, key), make)
@@ -232,7 +223,9 @@ class RunningJob:
     def _put_project_first(self) -> None:
         """The project's own programs come before the active environment's, and those before the rest of PATH."""
         folder = self.job.folder
-        own = self.once(("tool folders", folder), lambda: _tool_folders(self.tree.root, folder))
+        # A set-up step may be about to make them.
+        absent_too = any(sensor.setup for sensor in self.stage.sensors)
+        own = self.once(("tool folders", folder), lambda: _tool_folders(self.tree.root, folder, absent_too))
         rest = self.env.get("PATH", os.defpath).split(os.pathsep)
         active = (f"{place}/bin" for ecosystem in ECOSYSTEMS for place in ecosystem.environments(self.env))
         self.env["PATH"] = os.pathsep.join([*own, *(place for place in active if place not in rest), *rest])
@@ -254,9 +247,9 @@ class RunningJob:
                 return str(self.context_file)
 
 
-def _tool_folders(root: Path, folder: str) -> list[str]:
+def _tool_folders(root: Path, folder: str, absent_too: bool) -> list[str]:
     places = (root / above / tools for above in paths.self_and_ancestors(folder) for tools in ECOSYSTEMS.tool_folders)
-    return [str(place) for place in places if place.is_dir()]
+    return [str(place) for place in places if absent_too or place.is_dir()]
 
 
 def _within_limit(content: bytes | Unreadable) -> bytes:

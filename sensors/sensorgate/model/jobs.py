@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import Value
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.sensor_run import Proof
+from sensorgate.model.split import Durations, Split
 from sensorgate.model.verdict import GUARD_RULES, RAW_OUTPUT_RULE, UNCOVERED_RULE, TestId, Verdict
 from sensorgate.policy.types import Sensor
 
@@ -42,6 +43,8 @@ class JobResult(Value, frozen=True, kw_only=True):
     """Whether only chosen tests ran, so that it is not the planned job's answer and is never cached."""
     anchors: tuple[tuple[int, ...], ...] = ()
     """Under `new_only`, for each finding: checksums of its line, and of that line with its neighbours."""
+    durations: Durations | None = None
+    """For a split suite that ran to its end: how long its tests took."""
 
 
 class Job(Value, frozen=True, kw_only=True):
@@ -57,6 +60,8 @@ class Job(Value, frozen=True, kw_only=True):
     """For a job on the base: whether it is another project's, on whose files the change's job may report."""
     tests: tuple[TestId, ...] | None = None
     """For a test runner: run these, and as few others as the tool allows. None for all that the project would run."""
+    split: Split | None = None
+    """Under `shards`: how its suite is split. Only the job's own run on the change is."""
     key: str | None = None
     """Where its verdict is cached, if it may be."""
     tree_key: str | None = None
@@ -143,7 +148,7 @@ class Event(Value, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     timestamp: str
     event: str
-    """`round-opened`, `sensor-started`, `job-finished`, `sensor-finished`, `warning` or `round-closed`."""
+    """Its kind, such as `sensor-started` or `process-output`. docs/records.md lists them all."""
     sensor_id: str | None = None
     message: str = ""
     done: int | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from sensorgate.basics.serialization import Value
+from sensorgate.model.explanation import Explanation
 
 REPORT_LIMIT = 64 * 1024 * 1024
 RAW_OUTPUT_RULE = "sensorgate:output"
@@ -77,6 +78,9 @@ class Finding(Value, frozen=True, kw_only=True):
     message: str
     status: Status = Status.OPEN
     review: ReviewDetails | None = None
+    origin: str | None = None
+    """From round 2: `original`, `round:N` if the change made after round N wrote its line, or `unknown`."""
+    explanation: Explanation | None = None
 
     @property
     def gates(self) -> bool:
@@ -113,6 +117,7 @@ class TestCase(Value, frozen=True):
     status: TestStatus
     failure: Finding | None = None
     """For a failed case, the very finding that the verdict has for it."""
+    seconds: float | None = None
 
 
 class FlakyTest(Value, frozen=True, kw_only=True):

@@ -26,7 +26,7 @@ class _Case(Value, frozen=True):
 def render(report: Report) -> str:
     suites = [_suite(f"{report.stage}.{r.sensor_id}", list(_cases(r)), r.duration_ms) for r in report.sensor_runs]
     remarks = [summary.exit_line(report), *map(wording.disclosure, report.disclosures), *report.notices]
-    if cases := list(_gate_cases(report, "\n".join(remarks))):
+    if cases := [*_caveats(report), *_gate_cases(report, "\n".join(remarks))]:
         suites.append(_suite(report.stage, cases, 0))
     SubElement(suites[-1], "system-out").text = _text("\n".join(remarks))
     totals = {key: str(sum(int(suite.attrib[key]) for suite in suites)) for key in ("tests", "failures", "errors")}
@@ -34,6 +34,16 @@ def render(report: Report) -> str:
     root.extend(suites)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _caveats(report: Report) -> Iterator[_Case]:
+    """What the verdict does not cover. Where the stage holds for it, the gate's own case says so."""
+    for one in report.unchecked.files:
+        yield _Case(f"not checked: {one.file}", "skipped", "unchecked", one.why)
+    if omitted := report.unchecked.files_omitted:
+        yield _Case("not checked", "skipped", "unchecked", f"{omitted:,} more of the changed files")
+    for change in report.check_changes:
+        yield _Case(f"changed check: {wording.check_change(change)}", "skipped", change.kind, change.message)
 
 
 def _gate_cases(report: Report, remarks: str) -> Iterator[_Case]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from sensorgate.execution.job_runner import JobOutcome, run_job
+from sensorgate.execution.output_log import OutputLog
 from sensorgate.execution.process import StoppedError
 from sensorgate.execution.round_context import RoundContext
 from sensorgate.model.jobs import Event, Job, JobResult, LineRanges, Listener, SensorPlan, ShardResult
@@ -44,6 +45,8 @@ def run(
         needed.sensor.id: _SensorProgress(needed, lambda _: None) for plan in plans for needed in plan.prerequisites
     }
     runs |= {plan.sensor.id: _SensorProgress(plan, listen) for plan in plans}
+    round_context.output_log = OutputLog(listen)
+    round_context.workers = workers
     with ThreadPoolExecutor(workers) as pool:
         scheduler = _Scheduler(round_context, runs, pool, workers, fail_fast)
         try:

@@ -2,15 +2,18 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from sensorgate.basics import paths
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
+from sensorgate.catalog.builtin import Listing
 from sensorgate.catalog.python import testing
 from sensorgate.catalog.python.common import (
     LOCK_FILES,
     TEST_FILES,
 )
 from sensorgate.model import scope
-from sensorgate.model.verdict import Verdict
+from sensorgate.model.verdict import Unreadable, Verdict
 from sensorgate.policy import command
 
 if TYPE_CHECKING:
@@ -41,11 +44,17 @@ def _run(context: "JobContext") -> Verdict:
     return run_tests(context, "pytest", [*context.sensor.command, *flags], TEST_FILES)
 
 
+def _list_tests(context: "JobContext") -> Listing | Unreadable:
+    from sensorgate.catalog.python.testing.listing import list_tests
+
+    return list_tests(context, check, TEST_FILES)
+
+
 BUILTIN = Builtin(
     summary="Run each affected Python project's tests with pytest",
     defaults={"command": ["pytest"], **testing.DEFAULTS},
     kind=Kind.TEST_RUNNER,
-    runner=testing.runner(TEST_FILES),
+    runner=replace(testing.runner(TEST_FILES), list_tests=_list_tests),
     config_files=_CONFIGS,
     config_sections={"pyproject.toml": ("tool.pytest",), "setup.cfg": ("tool:pytest",), "tox.ini": ("pytest",)},
     other_inputs=("conftest.py", *LOCK_FILES),

@@ -71,7 +71,8 @@ class Selection:
         return place in self._places
 
     def includes(self, file: str, name: str) -> bool:
-        return (file, "") in self._tests or (file, name) in self._tests
+        """A name with no parameters stands for all of its function's."""
+        return any((file, asked) in self._tests for asked in ("", name, name.partition("[")[0]))
 
 
 SELECTION = None if REQUEST["tests"] is None else Selection(REQUEST["tests"])

@@ -75,6 +75,7 @@ class Reporter:
     def __init__(self, config: Any) -> None:
         self._config = config
         self._stopped = ""
+        self._set_up_seconds = 0.0
         self._collected: dict[str, tuple[str, str]] = {}
 
     def pytest_sessionstart(self) -> None:
@@ -108,6 +109,7 @@ class Reporter:
         uneventful = report.outcome != "failed" if is_subtest else report.passed and report.when != "call"
         if not (relayed or uneventful):
             self._report(report, report.when)
+        self._set_up_seconds = report.duration if report.when == "setup" else 0.0
         yield
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -144,6 +146,7 @@ class Reporter:
         file, name = self._collected.get(report.nodeid) or identify(self._config, report.nodeid)
         defined_in, line, _ = report.location or (report.fspath, None, "")
         result = {"file": file, "name": name, "phase": phase, "outcome": report.outcome}
+        result["seconds"] = self._set_up_seconds + getattr(report, "duration", 0.0)
         result["defined_in"] = identify(self._config, defined_in)[0]
         if report.outcome != "failed":
             channel.emit("result", **result)

@@ -42,6 +42,7 @@ class Result(Event, frozen=True):
     line: int = 1
     message: str = ""
     traceback: str = ""
+    seconds: float | None = None
 
     @property
     def is_collection(self) -> bool:
