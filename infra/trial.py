@@ -1,4 +1,4 @@
-"""A small Python project to send through the emulated stack, gated by the three tools that the runner carries."""
+"""A small Python project to send through a stack, gated by the three tools that the runner carries."""
 
 import json
 import os
@@ -33,10 +33,11 @@ class Trial:
         for arguments in ("init --initial-branch main", "add .", "commit --message base", "switch --create work"):
             self._run("git", *author, *arguments.split()).check_returncode()
 
-    def submit(self, code: str) -> Any:
+    def submit(self, code: str, execution: str = "trial", *flags: str) -> Any:
         """The report on the project with this code in it."""
         (self._root / "maths.py").write_text(code)
-        done = self._run(sys.executable, "-m", "sensorgate", "submit", "--execution", "trial", "--format", "json")
+        arguments = ("submit", "--execution", execution, "--format", "json", *flags)
+        done = self._run(sys.executable, "-m", "sensorgate", *arguments)
         if not done.stdout:
             sys.exit(f"submit exited with {done.returncode}: {done.stderr}")
         return json.loads(done.stdout)

@@ -83,9 +83,20 @@ def _create(name: str, template: dict[str, Any], api_url: str) -> str:
     created = aws.client("stepfunctions").create_state_machine(name=name, definition=definition(), roleArn=ROLE_ARN)
     known = {"TableName": name, "BucketName": name, "StateMachineArn": created["stateMachineArn"], "ApiUrl": api_url}
     outputs = {output: {"Value": known.get(output, "not emulated")} for output in template["Outputs"]}
-    body = json.dumps({"Resources": {}, "Outputs": outputs})
+    body = json.dumps({"Resources": {"RunnerRole": _runner_role(template)}, "Outputs": outputs})
     aws.client("cloudformation").create_stack(StackName=name, TemplateBody=body)
     return created["stateMachineArn"]
+
+
+def _runner_role(template: dict[str, Any]) -> Any:
+    """It is only there to be read: moto enforces nothing."""
+    role = json.loads(
+        json.dumps(template["Resources"]["RunnerRole"]).replace('{"Fn::GetAtt": ["RunnerLogs", "Arn"]}', '"*"')
+    )
+    for policy in role["Properties"]["Policies"]:
+        # moto would store the mapping as Python prints it.
+        policy["PolicyDocument"] = json.dumps(policy["PolicyDocument"])
+    return role
 
 
 def _stop_executions(machine: str) -> None:

@@ -1,0 +1,141 @@
+"""Check a stack from the outside, as its users will use it: uv run python -m infra.self_check STACK
+
+It submits a passing, a failing and a crashing change, reads each back through the API, and has IAM show that the
+runner's role cannot reach the table. It leaves three executions, named `self-check-…`, in the store.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import boto3
+import urllib3
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.exceptions import BotoCoreError, ClientError
+
+from infra import trial
+from sensorgate.basics.errors import EngineError, UsageError
+from sensorgate.store.aws.stack import StackOutputs, outputs
+from sensorgate.store.factory import STACK_VARIABLE
+
+_CRASHING = "import os\n\n\ndef double(n: int) -> int:\n    os._exit(0)\n"
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    code: str
+    gate: tuple[str, str]
+    results: dict[str, str]
+
+
+CHANGES = (
+    Change("passing", trial.MENDED, ("advance", "clean"), dict.fromkeys(trial.SENSORS, "PASS")),
+    Change("failing", trial.BROKEN, ("fix", "blocking-failure"), dict.fromkeys(trial.SENSORS, "FAIL")),
+    Change(
+        "crashing", _CRASHING, ("fix", "change-broke-check"), {"ruff": "PASS", "mypy": "PASS", "pytest": "INCONCLUSIVE"}
+    ),
+)
+
+
+def checks(stack: str, folder: Path) -> Iterator[tuple[str, list[str]]]:
+    """What each check shows, and the faults that it found."""
+    found = outputs(stack)
+    project = trial.Trial(folder, {**os.environ, STACK_VARIABLE: stack})
+    for change in CHANGES:
+        report = project.submit(change.code, f"self-check-{change.name}-{os.urandom(4).hex()}", "--no-cache")
+        yield (
+            f"a {change.name} change ends as {change.gate[0]} ({change.gate[1]})",
+            list(_wrong_verdict(change, report)),
+        )
+        yield "the API gives the same round", list(_wrong_copy(found.api_url, report))
+    yield "the runner cannot reach the table", list(ways_to_the_table(stack, found))
+
+
+def _wrong_verdict(change: Change, report: Any) -> Iterator[str]:
+    gate = report["gate"]["action"], report["gate"]["reason"]
+    results = {row["sensorId"]: row["result"] for row in report["sensorRuns"]}
+    if (gate, results) != (change.gate, change.results):
+        yield f"it ended as {gate[0]} ({gate[1]}), with {results}"
+        yield from report["notices"]
+        yield from (failure["stderr"] for row in report["sensorRuns"] for failure in row["detail"]["harnessFailures"])
+
+
+def _wrong_copy(api_url: str, report: Any) -> Iterator[str]:
+    aws = boto3.Session()
+    request = AWSRequest("GET", f"{api_url}/v1/executions/{report['executionId']}/stages/{report['stage']}")
+    if (credentials := aws.get_credentials()) is None:
+        raise UsageError("there are no AWS credentials to sign a request with")
+    SigV4Auth(credentials, "execute-api", aws.region_name).add_auth(request)
+    reply = urllib3.request("GET", str(request.url), headers=dict(request.headers), timeout=30, redirect=False)
+    if reply.status != 200:
+        yield f"it answered {reply.status}: {reply.data[:300].decode(errors='replace')}"
+    elif differing := [field for field in ("gate", "round", "sensorRuns") if reply.json().get(field) != report[field]]:
+        yield f"its {' and '.join(differing)} differ from what `submit` printed"
+
+
+def ways_to_the_table(stack: str, found: StackOutputs) -> Iterator[str]:
+    """Any right but logging counts, since a role that can assume another, or edit a policy, can reach anything."""
+    aws = boto3.Session()
+    resource = aws.client("cloudformation").describe_stack_resource(StackName=stack, LogicalResourceId="RunnerRole")
+    for name, document in _policies(aws.client("iam"), resource["StackResourceDetail"]["PhysicalResourceId"]):
+        for statement in (each for each in _listed(document["Statement"]) if each["Effect"] == "Allow"):
+            # A statement with no `Action` has a `NotAction`, and allows all others.
+            if beyond := [action for action in _listed(statement.get("Action", "*")) if not action.startswith("logs:")]:
+                yield f"its role's policy {name} allows {', '.join(beyond)}"
+    tables = aws.client("dynamodb")
+    try:
+        granted = tables.get_resource_policy(
+            ResourceArn=tables.describe_table(TableName=found.table_name)["Table"]["TableArn"]
+        )
+    except tables.exceptions.PolicyNotFoundException:
+        return
+    if any(statement["Effect"] == "Allow" for statement in _listed(json.loads(granted["Policy"])["Statement"])):
+        yield "the table has a policy of its own that grants access, which the template does not give it"
+
+
+def _policies(iam: Any, role: str) -> Iterator[tuple[str, Any]]:
+    for name in iam.get_paginator("list_role_policies").paginate(RoleName=role).search("PolicyNames"):
+        yield name, iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"]
+    for arn in (
+        iam.get_paginator("list_attached_role_policies").paginate(RoleName=role).search("AttachedPolicies[].PolicyArn")
+    ):
+        version = iam.get_policy(PolicyArn=arn)["Policy"]["DefaultVersionId"]
+        yield arn, iam.get_policy_version(PolicyArn=arn, VersionId=version)["PolicyVersion"]["Document"]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stack", nargs="?", default=os.environ.get(STACK_VARIABLE), help=f"default: ${STACK_VARIABLE}")
+    if not (stack := parser.parse_args().stack):
+        parser.error(f"name a stack, or set {STACK_VARIABLE}")
+    sound = True
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            for claim, faults in checks(stack, Path(folder)):
+                print(
+                    f"{'FAILED' if faults else 'ok':8}{claim}",
+                    *(f"{'':10}{fault}" for fault in faults),
+                    sep="\n",
+                    flush=True,
+                )
+                sound = sound and not faults
+    except (EngineError, UsageError, BotoCoreError, ClientError, urllib3.exceptions.HTTPError) as error:
+        print(f"self_check: could not finish: {error}", file=sys.stderr)
+        return 2
+    return 0 if sound else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
