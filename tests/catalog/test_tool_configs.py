@@ -75,3 +75,9 @@ def test_basedpyright_fails_on_a_warning_and_leaves_its_baseline_alone(ws):
     assert gate(ws, "basedpyright", {"a.py": "x: int = 1\n"}, base).code == 0
     ws.write({"a.py": "import os\n"})
     assert ws.run().findings == [("a.py", 1, "reportUnusedImport")]
+
+
+@needs("basedpyright")
+def test_basedpyright_with_no_baseline_gets_no_flag_that_an_older_version_would_refuse(ws):
+    out = gate(ws, "basedpyright", {"a.py": "x: int = 1\n"}, {"b.py": ""})
+    assert (out.code, "basedpyright" in out.stdout, "--baselinemode" in out.stdout) == (0, True, False)

@@ -1,7 +1,7 @@
 """Pyright, on a whole project. Its text is read and not its JSON, because only that can say which files it checked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
 
 CONFIG = "pyrightconfig.json"
-_SETTINGS = Settings({CONFIG: (), "pyproject.toml": ("tool.pyright", "tool.basedpyright")}, ("-p", "--project"))
+SETTINGS = Settings({CONFIG: (), "pyproject.toml": ("tool.pyright", "tool.basedpyright")}, ("-p", "--project"))
 _DIAGNOSTIC = r"^  (\S.*?)(?::(\d+):(\d+) -|:) (error|warning): (.*(?:\n[ \xa0]{3}.*)*)"
 _RULE = re.compile(r" \((report\w+)\)\Z")
 _UNRESOLVED = re.compile(r'Import "([\w.]+)" could not be resolved')
@@ -45,7 +45,7 @@ def _findings(run: ToolRun) -> list[Finding]:
 
 def _fails_on_warnings(run: ToolRun) -> bool:
     def setting(key: str, default: object) -> object:
-        return next((value for _, value in _SETTINGS.values(run.context, paths.join(run.folder, "."), key)), default)
+        return next((value for _, value in SETTINGS.values(run.context, paths.join(run.folder, "."), key)), default)
 
     by_mode = setting("typeCheckingMode", "recommended") in ("recommended", "all")
     return "--warnings" in run.command or (run.shows(r"^basedpyright \d") and bool(setting("failOnWarnings", by_mode)))
@@ -58,7 +58,7 @@ def _files_read(run: ToolRun) -> Iterable[str] | None:
 
 def _ignored(context: "JobContext", path: str) -> str | None:
     """Pyright lists a file that `ignore` covers as checked, and hides its errors."""
-    for folder, value in _SETTINGS.values(context, path, "ignore"):
+    for folder, value in SETTINGS.values(context, path, "ignore"):
         globs = tuple(f"/{glob.removeprefix('./')}{end}" for glob in items(value) for end in ("", "/"))
         if paths.matcher(globs)(paths.relative(path, folder)):
             return "the configuration ignores its errors"
@@ -77,7 +77,11 @@ def _judge(run: ToolRun, findings: list[Finding]) -> Verdict:
 
 
 def checker(
-    program: str, detection: DetectionRule, *, flags: tuple[str, ...] = (), ignore_files: tuple[str, ...] = ()
+    program: str,
+    detection: DetectionRule,
+    *,
+    config_flags: Callable[["JobContext"], Iterable[str]] | None = None,
+    ignore_files: tuple[str, ...] = (),
 ) -> Tool:
     return Tool(
         summary=f"Check Python's types with {program}",
@@ -92,7 +96,8 @@ def checker(
         detection=detection,
         # A config can put any folder on the search path.
         reads=Reads.TREE,
-        flags=("--verbose", "--stats", *flags),
+        flags=("--verbose", "--stats"),
+        config_flags=config_flags,
         overruled=("--outputjson", "--watch", "-w", "--writebaseline"),
         # The wrapper on PyPI would otherwise look for a newer version.
         env={"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},
