@@ -55,9 +55,10 @@ def cases_of(context: JobContext, report: Report) -> Iterator[TestCase]:
         outcomes = {result.outcome for result in results}
         if "failed" in outcomes:
             found = (failures.finding(context, result) for result in results if result.outcome == "failed")
-            yield from (TestCase(test, TestStatus.FAILED, finding) for finding in found)
+            yield from (TestCase(test, TestStatus.FAILED, finding, results[0].seconds) for finding in found)
         else:
-            yield TestCase(test, TestStatus.PASSED if "passed" in outcomes else TestStatus.SKIPPED)
+            status = TestStatus.PASSED if "passed" in outcomes else TestStatus.SKIPPED
+            yield TestCase(test, status, seconds=results[0].seconds)
 
 
 def _asked_for(context: JobContext, cases: tuple[TestCase, ...]) -> tuple[TestCase, ...]:
@@ -118,9 +119,12 @@ def _never_run(report: Report) -> str:
 
 
 def _uncollected(context: JobContext, report: Report, test_files: tuple[str, ...]) -> dict[str, str]:
-    """The test files that `testpaths`, an ignore list or a filter kept out."""
     files = {file for first, *_ in report.results.values() for file in (first.file, first.defined_in)}
-    met = set(map(context.locate, files))
+    return left_out(context, set(map(context.locate, files)), test_files)
+
+
+def left_out(context: JobContext, met: set[str], test_files: tuple[str, ...]) -> dict[str, str]:
+    """The test files that `testpaths`, an ignore list or a filter kept out."""
     if context.job.tests is not None or met.isdisjoint(context.job.files):
         return {}
     unmet = (path for path in paths.matching(test_files, context.job.files) if path not in met)
