@@ -78,9 +78,16 @@ def not_run(project: ProjectFiles, taken: Collection[Call], *, hooks_run: bool) 
     calls = project.calls([TaskFileKind.SCRIPT, TaskFileKind.TASK, *([] if hooks_run else [TaskFileKind.HOOK])])
     for call in calls:
         checks = call.is_for_checking and _CHECKING_TASK.search(call.task) and call.does_work
-        runs = call in taken or (hooks_run and call.argv[0] == HOOK_RUNNER)
+        runs = call in taken or _only_fixes(call, taken) or (hooks_run and call.argv[0] == HOOK_RUNNER)
         if not runs and (call.origin is TaskFileKind.HOOK or (checks and not _names_a_task(call, calls))):
             yield call
+
+
+def _only_fixes(call: Call, taken: Collection[Call]) -> bool:
+    """Whether it rewrites files with a tool that a sensor already checks them with."""
+    given = arguments.usable(call.argv[1:], lambda _: False, ())
+    is_checked = any((other.folder, other.argv[0]) == (call.folder, call.argv[0]) for other in taken)
+    return call.origin is not TaskFileKind.HOOK and is_checked and bool(given and given.writes)
 
 
 def _names_a_task(call: Call, calls: Sequence[Call]) -> bool:
