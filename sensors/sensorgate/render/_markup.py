@@ -10,7 +10,7 @@ from sensorgate.render.style import safe
 _LONG_RUN = re.compile("`{17,}")
 _WORD = re.compile(r"`([^`]+)`(?![^\s,;)])|[^\s,;()]+")
 # Seven hexadecimal digits could be read as a commit.
-_HARMLESS = re.compile(r"(?!.*[0-9a-f]{7})(?:[a-z]+(?:-[a-z]+)*|[0-9]+|=)")
+_HARMLESS = re.compile(r"(?!.*[0-9a-f]{7})(?:[a-z]+(?:-[a-z]+)*:?|[0-9]+|=)")
 
 
 def code(text: str, limit: int = 200) -> str:
