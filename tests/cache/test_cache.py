@@ -220,3 +220,9 @@ def test_a_folder_among_the_inputs_needs_no_slash(ws):
     assert ws.change({"rules/one": "fine"}, {"rules/one": "", "a.py": ""}).verdict == ("PASS", None)
     ws.write({"rules/one": "BAD"})
     assert ws.run().verdict == ("FAIL", None)
+
+
+def test_a_base_that_was_slow_still_shows_it_from_the_cache(ws):
+    ws.shell('if grep -q HANG "$@"; then sleep 30; fi; sleep 1.05', "{files}", blame=True, timeout=2, cache=True)
+    first = ws.change({"a.py": "HANG", "b.py": "2"}, {"a.py": "1", "b.py": "1"})
+    assert first.gate == ws.run().gate == (3, "retry", "undecided")

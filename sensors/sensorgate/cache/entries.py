@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sensorgate.model.jobs import Job, JobResult
+from sensorgate.model.jobs import Job, JobResult, TreeKind
 from sensorgate.model.verdict import GUARD_RULES, UNCOVERED_RULE, Result, by_findings
 from sensorgate.policy.types import Sensor
 
@@ -37,12 +37,14 @@ def entries(sensor: Sensor, job: Job, result: JobResult) -> Iterator[CacheEntry]
     elif len(keys) == 1:
         yield job.file_keys, result
     elif keys and divisible and (verdict.result is Result.PASS or exhaustive):
-        yield from _by_file(keys, result)
+        yield from _by_file(keys, result, timed=job.tree is TreeKind.BASE)
     elif job.key:
         yield [job.key], result
 
 
-def _by_file(keys: dict[str, str], result: JobResult) -> Iterator[CacheEntry]:
+def _by_file(keys: dict[str, str], result: JobResult, *, timed: bool) -> Iterator[CacheEntry]:
+    """`timed` keeps how long the job took, by which a timeout on the change is judged."""
+    duration = result.duration_ms if timed else 0
     verdict = result.verdict
     positions = defaultdict(list)
     for position, finding in enumerate(verdict.findings):
@@ -56,7 +58,7 @@ def _by_file(keys: dict[str, str], result: JobResult) -> Iterator[CacheEntry]:
             exit_codes=result.exit_codes if own or not positions else (),
             sketches={file: result.sketches[file]} if file in result.sketches else {},
             anchors=tuple(result.anchors[i] for i in own) if result.anchors else (),
-            duration_ms=0,
+            duration_ms=duration // len(keys) if own else duration,
         )
 
     inspected = {file: key for file, key in keys.items() if file not in verdict.skipped}
