@@ -1,5 +1,6 @@
 """Step one: work out what must run, and store the round as pending before any of it does."""
 
+import os
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from sensorgate.policy.fields import as_tuple
 from sensorgate.policy.types import ChangedExpectations, Sensor
 from sensorgate.steps.journal import read_ledger
 from sensorgate.steps.reuse import with_cache_and_base_jobs
+from sensorgate.steps.split import with_splits
 from sensorgate.steps.standing import opening_ledger
 from sensorgate.store.protocol import Store
 from sensorgate.system import clock
@@ -47,10 +49,12 @@ def plan(
     state: TreeState,
     longest: float = _LONGEST_ROUND_SECONDS,
     toolchain: Toolchain | None = None,
+    at_once: int | None = None,
 ) -> Plan:
     """Planning one request again gives the same round.
 
     `longest` bounds the round's deadline, in seconds. With no `toolchain`, nothing is cached.
+    `at_once` is how many parts of a suite could run side by side: by default, one for each core.
     """
     stage = request.stage
     key = request.key
@@ -64,7 +68,9 @@ def plan(
     cache = VerdictCache(store, request, toolchain)
     plans = sensor_plans(request, state, known, journal)
     needed = {name for sensor in stage.sensors for name in sensor.needs}
-    sensors = _with_prerequisites([with_cache_and_base_jobs(cache, planned, state, needed) for planned in plans])
+    answered = (with_cache_and_base_jobs(cache, planned, state, needed) for planned in plans)
+    width = at_once or os.cpu_count() or 1
+    sensors = _with_prerequisites([with_splits(store, request.repository, planned, width) for planned in answered])
 
     if stored is None:
         draft = _draft(request, state, known.length, min(longest, _worst_case(sensors)))
@@ -217,7 +223,7 @@ def _draft(request: Request, state: TreeState, journal_length: int, seconds: flo
 def _worst_case(sensors: Sequence[SensorPlan]) -> float:
     """How long the round could take with one worker, if every process ran to its timeout."""
     timeouts = (
-        s.timeout * len(plan.jobs)
+        s.timeout * sum(job.split.count if job.split else 1 for job in plan.jobs)
         for plan in sensors
         for s in (plan.sensor, *plan.sensor.fallbacks, *plan.sensor.setup)
     )
