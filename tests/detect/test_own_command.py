@@ -207,3 +207,9 @@ def test_any_text_gives_only_calls_inside_the_workspace(file):
     for _ in range(300):
         text = "".join(chance.choices(pieces, k=chance.randrange(40)))
         assert all(call.argv and not call.folder.startswith(("/", "../")) for call in calls_in(file, text))
+
+
+def test_a_task_that_fixes_with_a_tool_that_runs_is_not_called_uncovered(ws):
+    tasks = scripts(format="biome check --write", lint="biome lint --write --unsafe", lint_css="csslint --fix")
+    _, said = init(ws, tasks | {"biome.json": "{}", "a.js": ""})
+    assert "of its own: csslint (lint:css in package.json)\n" in said
