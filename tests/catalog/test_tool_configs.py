@@ -1,6 +1,7 @@
 """What declared tools do beyond their fixtures: nested configs, warnings, and packages that are not installed."""
 
 import json
+import shutil
 
 import pytest
 
@@ -81,3 +82,12 @@ def test_basedpyright_fails_on_a_warning_and_leaves_its_baseline_alone(ws):
 def test_basedpyright_with_no_baseline_gets_no_flag_that_an_older_version_would_refuse(ws):
     out = gate(ws, "basedpyright", {"a.py": "x: int = 1\n"}, {"b.py": ""})
     assert (out.code, "basedpyright" in out.stdout, "--baselinemode" in out.stdout) == (0, True, False)
+
+
+@needs("golangci-lint")
+def test_golangci_lint_does_not_name_the_files_of_another_checkout(ws):
+    ws.table("sensors.s", use="golangci-lint")
+    ws.branch_off({"go.mod": "module example.invalid/m\n\ngo 1.21\n"})
+    ws.write({"b.go": "package b\n\nfunc g() {}\n"})
+    other = shutil.copytree(ws.root, ws.outside / "other")
+    assert ws.run(other).findings == ws.run().findings == [("b.go", 3, "unused")]
