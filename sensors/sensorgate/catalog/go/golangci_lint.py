@@ -88,8 +88,6 @@ BUILTIN = Tool(
     flags=(*_FORCED, *_SWITCHES),
     overruled=(*(f"{flag.partition('=')[0]}=" for flag in _FORCED), "--fix", "--uniq-by-line"),
     env=common.OFFLINE,
-    # A cached issue names the file of whichever checkout first had that code.
-    cache_variable="GOLANGCI_LINT_CACHE",
     unfit=lambda context, _: common.OUTSIDE if common.outside_modules(context) else None,
     findings=_findings,
     fail_codes=(1, _NO_FILES),

@@ -40,8 +40,6 @@ class Tool(Builtin, frozen=True, kw_only=True):
     overruled: tuple[str, ...] = ()
     """Taken out of the policy's command first. As in getopt, `-f=` is a flag that takes a value."""
     env: Mapping[str, str] = {}
-    cache_variable: str | None = None
-    """The variable that moves the tool's cache, for a tool whose cache cannot be shared between checkouts."""
     unfit: Callable[["JobContext", str], str | None] | None = None
     """Why a workspace path must not be given to the tool, if it must not. Such a file is skipped."""
     runs_in: Callable[["JobContext", str], str] | None = None
@@ -131,8 +129,7 @@ def _sort_files(tool: Tool, context: "JobContext") -> tuple[dict[str, list[str]]
 def _run(
     tool: Tool, context: "JobContext", argv: Sequence[str], flags: Iterable[str], folder: str, files: list[str]
 ) -> ToolRun:
-    cache = {tool.cache_variable: str(context.tool_cache)} if tool.cache_variable else {}
-    done = context.run(command.with_flags(argv, flags), files=files, folder=folder, env={**tool.env, **cache})
+    done = context.run(command.with_flags(argv, flags), files=files, folder=folder, env=tool.env)
     context.quotes_output = False
     return ToolRun(
         context=context,
