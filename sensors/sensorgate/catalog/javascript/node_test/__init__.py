@@ -51,7 +51,7 @@ def _check(context: JobContext) -> Verdict:
     return planting.plant(context, _verdict(context, done.code, reported), partial(_run_planted, context, parsed))
 
 
-def _verdict(context: JobContext, code: int, reported: Sequence[events.Event]) -> Verdict:
+def _verdict(context: JobContext, code: int, reported: Sequence[events.NodeEvent]) -> Verdict:
     outcomes = list(events.outcomes(context, reported))
     if broken := next((each.failure for each in outcomes if _BAD_MANIFEST.search(each.said)), None):
         return undecided(Reason.SCRIPT_ERROR, broken.message)

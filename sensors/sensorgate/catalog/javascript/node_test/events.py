@@ -23,7 +23,7 @@ _SHORTFALL = re.compile(r"^Error: (.* coverage does not meet threshold.*)")
 _DECLARES_TESTS = re.compile(rb"(?:^|;)[ \t]*(?:await )?(?:test|it|describe|suite)\(", re.MULTILINE)
 
 
-class Event(Value, frozen=True):
+class NodeEvent(Value, frozen=True):
     type: str
     name: str = ""
     file: str = ""
@@ -49,19 +49,19 @@ class Event(Value, frozen=True):
         return self.type == "fail" and not self.skipped and self.failure != "subtestsFailed"
 
 
-def read(context: JobContext) -> list[Event] | Unreadable:
+def read(context: JobContext) -> list[NodeEvent] | Unreadable:
     written = context.read_report()
     if isinstance(written, Unreadable):
         return written
     try:
         # The standard library's parser accepts half a surrogate pair, which a JavaScript string may hold.
-        events = msgspec.convert([json.loads(line) for line in written.splitlines()], list[Event])
+        events = msgspec.convert([json.loads(line) for line in written.splitlines()], list[NodeEvent])
     except (ValueError, msgspec.ValidationError) as error:
         return Unreadable(f"the report cannot be read: {error}")
     return events if events and events[-1].type == "end" else Unreadable("the report is unfinished")
 
 
-def outcomes(context: JobContext, events: Sequence[Event]) -> Iterator[Outcome]:
+def outcomes(context: JobContext, events: Sequence[NodeEvent]) -> Iterator[Outcome]:
     """One for each test, and for each file or suite that failed for a cause of its own."""
     stderr = defaultdict(list)
     names: list[str] = []
@@ -79,13 +79,13 @@ def outcomes(context: JobContext, events: Sequence[Event]) -> Iterator[Outcome]:
             yield _outcome(context, event, " > ".join([*names[: event.nesting], event.name]))
 
 
-def _load_failure(context: JobContext, event: Event, stderr: str) -> Outcome:
+def _load_failure(context: JobContext, event: NodeEvent, stderr: str) -> Outcome:
     message = junit.stable(errors.last_thrown(stderr) or stderr[-2_000:] or event.message)
     finding = Finding(file=event.file, rule=LOAD_RULE, message=message)
     return Outcome(TestId(context.locate(event.file)), TestStatus.FAILED, finding, stderr)
 
 
-def _outcome(context: JobContext, event: Event, name: str) -> Outcome:
+def _outcome(context: JobContext, event: NodeEvent, name: str) -> Outcome:
     test = TestId(context.locate(event.file), name) if event.file else None
     if event.at_fault:
         finding = Finding(file=event.file or None, line=event.line, rule=name, message=junit.stable(event.message))
@@ -94,7 +94,7 @@ def _outcome(context: JobContext, event: Event, name: str) -> Outcome:
     return Outcome(test, TestStatus.SKIPPED if event.skipped else TestStatus.PASSED)
 
 
-def unfinished(context: JobContext, events: Sequence[Event]) -> list[str]:
+def unfinished(context: JobContext, events: Sequence[NodeEvent]) -> list[str]:
     """The files whose process exited with tests still to run."""
     tests = [event for event in events if not event.whole_file]
     waiting = Counter(e.file for e in tests if e.type == "enqueue") - Counter(e.file for e in tests if e.ended)
