@@ -10,6 +10,9 @@ _POSITION = (
 _ORDINAL = r"(?i)\b(argument|parameter|item|entry|index) #?\d+"
 _SUGGESTION = r"(?i)[;.,]? (?:maybe|did you mean) [^?\n]{1,200}\?"
 _QUOTED = r"""(?<!\w)(?:"[^"\n]{0,500}"|'[^'\n]{0,500}'|`[^`\n]{0,500}`)"""
+# A tool may cut the middle out of a long value. What is left of a random id or a temporary path is then not masked.
+_SHORTENED_ID = r"""(?<=['"])[0-9a-f-]{4,40}\.\.\.[0-9a-f-]{4,40}(?=['"])"""
+_SHORTENED_PATH = r"""(?<=['"])(?:/private)?/(?:tmp|var)/[^\s'"]{0,80}\.\.\.[^\s'"]{1,80}(?=['"])"""
 _UNION = r"(?<![\w.\[\]])[\w.\[\]]+(?: \| [\w.\[\]]+)+"
 _ITEM = rf"{_QUOTED}|(?<![\w.-])[\w-]+(?:\.[\w-]+)*"
 _LIST = rf"(?:{_ITEM})(?:(?:,? and |,? or |, )(?:{_ITEM}))+"
@@ -45,6 +48,8 @@ def without_positions(message: str) -> str:
 
 def drifting(message: str) -> Drifting:
     message = re.sub(_SUGGESTION, "", re.sub(_ORDINAL, r"\1 #", message))
+    message = re.sub(_SHORTENED_ID, "…", message)
+    message = re.sub(_SHORTENED_PATH, lambda path: re.sub(r"\d+", "#", path[0]), message)
     message = re.sub(_UNION, lambda union: " | ".join(sorted(union[0].split(" | "))), message)
     message = re.sub(f"{_LIST}|{_QUOTED}", _in_order, message)
     lines = sorted(map(_measured, message.split("\n")))
