@@ -77,3 +77,10 @@ def test_a_built_in_s_exception_costs_only_its_own_row(ws, monkeypatch):
         False,
     )
     assert "IndexError" in out.row("docs")["detail"]["harnessFailures"][0]["stderr"]
+
+
+def test_what_a_needed_command_built_from_the_change_does_not_pass_for_the_bases(ws):
+    ws.shell("mkdir -p gen; cp a.py gen/a", name="build", scope="workspace")
+    search = '! grep -n BAD gen/a | sed "s/^/a.py:/" | grep .'
+    ws.shell(search, needs="build", new_only=True, verdict="regex", scope="workspace")
+    assert ws.change({"a.py": "x\n BAD\n"}, {".gitignore": "gen\n", "a.py": "x\n"}).verdict == ("FAIL", None)

@@ -42,12 +42,13 @@ def crossed_tree(
 def _copy(round_context: RoundContext, kind: TreeKind, state: TreeState, written: Mapping[str, bytes]) -> Tree:
     source, sensors = round_context.tree, round_context.request.stage.sensors
     hidden = set() if kind is TreeKind.BASE_CODE else set(source.state.hidden)
-    builds = any(sensor.setup for sensor in sensors)
+    needed = {name for sensor in sensors for name in sensor.needs}
+    builds = any(sensor.setup or (sensor.id in needed and sensor.verdict is not None) for sensor in sensors)
 
     def leave_out(path: str) -> bool:
         name = paths.name(path)
         if builds:
-            # Set-up steps run again in the copy, and must not write through a link into the working tree.
+            # Nothing that a set-up step or a needed command built from the change may be linked in, or written through.
             return name not in ECOSYSTEMS.installed_folders and not ECOSYSTEMS.package_folders(source.root / path)
         if name not in ECOSYSTEMS.build_output:
             return path in hidden

@@ -54,8 +54,8 @@ def if_tested(context: "JobContext", run: Callable[["JobContext"], Verdict], tes
 
     try:
         verdict = run(context)
-    except EarlyVerdict as halt:
-        verdict = halt.verdict
+    except EarlyVerdict as early:
+        verdict = early.verdict
     met_none = verdict.reason in (Reason.NO_TESTS, Reason.TOOL_UNAVAILABLE) and not (
         verdict.tests and verdict.tests.skipped
     )
