@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from sensorgate.basics import paths
 from sensorgate.model import scope
 from sensorgate.model.jobs import Job, TreeKind
@@ -11,6 +13,10 @@ from sensorgate.policy.types import Scope, Sensor
 
 def base_jobs(sensor: Sensor, jobs: Sequence[Job], state: TreeState, base: TreeState) -> list[list[Job]]:
     """For each job, the jobs that do the same on the base: none, if it has only what the base lacked."""
+    if sensor.scope is Scope.FILE:
+        # Each file is checked by itself, so the rest of the base is not looked at.
+        origins = (state.renames.get(path, path) for job in jobs for path in job.files)
+        base = replace(base, files={path: base.files[path] for path in origins if path in base.files})
     whole = {target.folder: target.files for target in scope.select(sensor, base).targets}
     home = {path: folder for folder, files in whole.items() for path in files}
     by_file = sensor.scope is Scope.FILE or sensor.uses("{file}") or sensor.uses("{files}")

@@ -64,12 +64,13 @@ def not_installed(modules: Iterable[str]) -> str:
 def import_root(context: "JobContext", project: str) -> str:
     """The folder that holds a project's top-level modules, where its configuration does not say."""
     src = paths.join(project, "src")
-    layout = context.tree.root / src
-    has_modules = any(path.startswith(f"{src}/") and path.endswith(_SOURCES) for path in context.tree.state.files)
-    if has_modules and not (layout / "__init__.py").exists():
-        return src
+    by_folder = context.tree.state.by_folder
+    if src in by_folder and not (context.tree.root / src / "__init__.py").exists():
+        inside = (path for folder, held in by_folder.items() if paths.within(folder, src) for path in held)
+        if any(path.endswith(_SOURCES) for path in inside):
+            return src
     # On the search path, a package's own logging.py or types.py would stand in for Python's.
-    modules = {paths.name(path).removesuffix(".py") for path in context.tree.state.by_folder.get(project, ())}
+    modules = {paths.name(path).removesuffix(".py") for path in by_folder.get(project, ())}
     return paths.parent(project) if "__init__" in modules and modules & sys.stdlib_module_names else project
 
 
