@@ -60,7 +60,16 @@ class SuiteRun:
         own = (self.failures.get(test), self.failures.get(TestId(test.file))) if test else ()
         messages = (finding.message for finding in (*own, *self.verdict.findings[:1]) if finding)
         said = next(messages, self.verdict.cause or str(self.verdict.reason))
-        return head(" ".join(said.replace(f"{self._root}/", "").split()), SHOWN_CHARS)
+        return self._one_line(said)
+
+    def briefly(self, test: TestId) -> str:
+        """The first line of a test's own failure, unless that only introduces the rest."""
+        failure = self.failures.get(test) if test.name else None
+        first = failure.message.strip().partition("\n")[0].strip() if failure else ""
+        return self._one_line(first) if first and not first.endswith(":") else self.why(test)
+
+    def _one_line(self, text: str) -> str:
+        return head(" ".join(text.replace(f"{self._root}/", "").split()), SHOWN_CHARS)
 
     def read_failing_lines(self, tree: Tree) -> None:
         for test, finding in list(self.failures.items())[:MOST_CHOSEN]:

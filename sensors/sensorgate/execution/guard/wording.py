@@ -88,7 +88,7 @@ def _expectations(crossing: Crossing, judged: Judged) -> list[str]:
         expects_now = _joined(added)
         if added and removed and expected not in removed:
             expected = " … ".join(filter(None, (_joined(removed), expected)))
-    labelled = {"expected": expected, "gives now": judged.run.why(judged.test), "expects now": expects_now}
+    labelled = {"expected": expected, "gives now": judged.run.briefly(judged.test), "expects now": expects_now}
     return [f"{label}: {text}" for label, text in labelled.items() if text]
 
 
