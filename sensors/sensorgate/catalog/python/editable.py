@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from sensorgate.basics import paths
+from sensorgate.catalog import CATALOG, Reads
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.python import ECOSYSTEM, environment, injection, layout
 
@@ -15,7 +16,9 @@ def redirect(context: JobContext) -> None:
     if context.tree.root != context.working_root:
         # `uv run` would install the copy into the environment that it borrows from the user's checkout.
         context.env["UV_NO_SYNC"] = "1"
-    if context.sensor.command and (found := other_checkouts(context)):
+    sensor = context.sensor
+    follows_imports = sensor.use is None or CATALOG[sensor.use].reads not in (Reads.FILE, Reads.LAYOUT)
+    if sensor.command and follows_imports and (found := other_checkouts(context)):
         injection.at_startup(context, moves=found | {str(context.tree.root): str(context.tree.root)})
 
 
