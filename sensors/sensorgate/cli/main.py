@@ -6,7 +6,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from typing import Any, NoReturn, TextIO, cast
@@ -95,18 +95,36 @@ def _parser(chosen: str) -> tuple[argparse.ArgumentParser, int]:
     files = sorted(os.listdir(commands.__path__[0]))
     names = [file.removesuffix(".py") for file in files if file.endswith(".py") and file[0] != "_"]
     parser = argparse.ArgumentParser(
-        prog="sensorgate", description="Run a stage's sensors over what it changed.", epilog=_EXIT_CODES
+        prog="sensorgate",
+        description="Run a stage's sensors over what it changed.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True, help="one of those below; each takes --help")
+    summaries = {}
     for name in [chosen] if chosen in names else names:
         module = import_module(f"{commands.__name__}.{name}")
         about = module.__doc__ or ""
-        subparser = subparsers.add_parser(name, help=about.partition("\n")[0], description=about, allow_abbrev=False)
+        summaries[name] = about.partition("\n")[0]
+        subparser = subparsers.add_parser(name, description=about, allow_abbrev=False)
         module.configure(subparser)
         subparser.add_argument("-v", "--verbose", action="store_true", help="log what happens, and why, on stderr")
         subparser.set_defaults(execute=module.execute)
-    return parser, getattr(module, "USAGE_CODE", _USAGE) if chosen in names else _USAGE
+    if chosen in names:
+        return parser, getattr(module, "USAGE_CODE", _USAGE)
+    parser.epilog = "\n\n".join([*_command_groups(summaries), _EXIT_CODES])
+    return parser, _USAGE
+
+
+def _command_groups(summaries: Mapping[str, str]) -> Iterator[str]:
+    from shutil import get_terminal_size
+    from textwrap import fill
+
+    width = max(get_terminal_size().columns - 2, 40)
+    others = [name for name in summaries if not any(name in group for group in commands.GROUPS.values())]
+    for title, names in {**commands.GROUPS, "Other commands": others}.items():
+        lines = (fill(summaries[n], width, initial_indent=f"  {n:<11}", subsequent_indent=" " * 13) for n in names)
+        yield "\n".join([f"{title}:", *lines])
 
 
 def _interrupt(number: int, _: object) -> None:
