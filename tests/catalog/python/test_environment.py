@@ -126,3 +126,15 @@ def test_a_changed_template_runs_the_tests_and_is_not_counted_as_checked(ws):
 def test_a_project_with_no_name_is_imported_as_its_own_command_would(ws, recipe, verdict):
     declare(ws)
     assert ws.change(TEST, {"shop/cart.py": "TOTAL = 3\n", "Makefile": f"test:\n\t{recipe}\n"}).verdict == verdict
+
+
+@needs("basedpyright")
+@pytest.mark.parametrize("settings", ['venvPath = ".."\nvenv = ".venv"\n', ""], ids=["named venv", "its python"])
+def test_pyright_does_not_see_the_changed_library_from_the_base(ws, settings):
+    ws.table("sensors.s", use="basedpyright", new_only=True, matches="app/*.py")
+    library = {f"lib/{name}": text for name, text in SRC.items()}
+    app = {"app/pyproject.toml": f"[tool.pyright]\n{settings}", "app/a.py": "from shop.cart import TOTAL as TOTAL\n"}
+    ws.branch_off(library | app | {".gitignore": ".venv\n"})
+    install_editable(environment(ws.root / ".venv"), ws.root / "lib", "path file")
+    ws.write({"lib/src/shop/cart.py": "SUM = 3\n", "app/b.py": ""})
+    assert ("app/a.py", 1, "reportAttributeAccessIssue") in ws.run().findings

@@ -76,11 +76,23 @@ def _judge(run: ToolRun, findings: list[Finding]) -> Verdict:
     return absent.verdict([finding for finding in findings if finding not in explained])
 
 
+def _venv_flags(context: "JobContext") -> list[str]:
+    from sensorgate.catalog.python import pyright_venv
+
+    config = paths.join(context.job.folder, ".")
+    folder, parent = next(SETTINGS.values(context, config, "venvPath"), ("", None))
+    _, name = next(SETTINGS.values(context, config, "venv"), ("", None))
+    if not (isinstance(parent, str) and isinstance(name, str)):
+        return []
+    stand_in = pyright_venv.stand_in(context, context.tree.root / folder / parent, name)
+    return [f"--venvpath={stand_in}"] if stand_in else []
+
+
 def checker(
     program: str,
     detection: DetectionRule,
     *,
-    config_flags: Callable[["JobContext"], Iterable[str]] | None = None,
+    config_flags: Callable[["JobContext"], Iterable[str]] = lambda _: (),
     ignore_files: tuple[str, ...] = (),
 ) -> Tool:
     return Tool(
@@ -97,7 +109,7 @@ def checker(
         # A config can put any folder on the search path.
         reads=Reads.TREE,
         flags=("--verbose", "--stats"),
-        config_flags=config_flags,
+        config_flags=lambda context: (*_venv_flags(context), *config_flags(context)),
         overruled=("--outputjson", "--watch", "-w", "--writebaseline"),
         # The wrapper on PyPI would otherwise look for a newer version.
         env={"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},
