@@ -1,65 +1,18 @@
-"""The dashboard and the report, in a real Chromium."""
+"""Rounds, escaping, proof and the keyboard."""
 
 import json
-import shutil
 import subprocess
-
-import pytest
-from playwright.sync_api import sync_playwright
 
 from sensorgate.render.html import report
 from sensorgate.steps import query, waivers
 from sensorgate.store import keys
 from support.kit import FIND_BAD, needs
+from tests.api.dashboard.looking import region
 from tests.store import samples
 
-pytestmark = needs("chromium")
-
-OFFLINE = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync"
-)
 MARKUP = "\"'><img id=planted src=x onerror=alert(1)>"
 SCRIPT = "<script>alert(1)</script>"
 SVG = f'<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20">{SCRIPT}</svg>'.encode()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE.split())
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if script ran, or the page broke its own policy."""
-    page = browser.new_page()
-    page.set_default_timeout(120_000)
-    trouble = []
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda message: "Content Security Policy" in message.text and trouble.append(message.text))
-    yield page
-    page.close()
-    assert trouble == []
-
-
-@pytest.fixture(params=["dashboard", "report"])
-def show_execution(request, ws, api, page):
-    def show():
-        if request.param == "dashboard":
-            return page.goto(f"{api.url}/executions/e")
-        file = ws.outside / "report.html"
-        file.write_text(ws.cli("report", "--execution", "e", "--format", "html").stdout)
-        page.context.set_offline(True)
-        return page.goto(file.as_uri())
-
-    return show
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
 
 
 def ffmpeg(*output):

@@ -1,0 +1,153 @@
+"""What a page says about a round, and whether it can be read."""
+
+import shlex
+import signal
+
+import pytest
+from msgspec.structs import replace
+
+from sensorgate.model.sensor_run import UncheckedFile
+from sensorgate.model.unchecked import Unchecked
+from sensorgate.model.verdict import CheckChange, CheckChangeKind, FlakyTest
+from support.emulated import eventually
+from support.kit import finish
+from tests.api.dashboard.looking import PHONE, follow, region, reporting, start, text
+from tests.store import samples
+
+# Every link, summary, mark and pill that lies partly off the screen, or under something else once it has the focus.
+HIDDEN = """() => [...document.querySelectorAll('main :is(a, summary, .mark, .pill)')].filter(one => {
+    if (!one.checkVisibility()) return false;
+    one.focus(); one.scrollIntoView({block: 'center'});
+    const box = one.getClientRects()[0], top = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+    return box.left < 0 || box.right > innerWidth || !(one.contains(top) || top.contains(one));
+}).map(one => one.outerHTML)"""
+
+
+def test_spaces_are_kept_and_advisory_findings_stand_apart(ws, page, show_execution):
+    message = 'expected "a    b" but got "a b"'
+    hint, say = reporting(ws, "style", severity="advisory"), reporting(ws)
+    start(ws)
+    hint({"message": "a hint"})
+    say({"file": "two  spaces.py", "message": message})
+    ws.round()
+    show_execution()
+
+    findings = region(page, "Findings")
+    assert findings.locator(".what").all_inner_texts() == [message, "a hint"]
+    assert findings.locator(".place").first.inner_text() == "two  spaces.py"
+    assert findings.locator(".pill").all_inner_texts() == ["open", "advisory"]
+    assert len(set(findings.locator(".pill").evaluate_all("all => all.map(one => getComputedStyle(one).color)"))) == 2
+
+
+def test_a_killed_run_reads_as_dead_at_once(ws, api, page):
+    started, go_on = ws.outside / "started", ws.outside / "go-on"
+    ws.shell('touch "$1"; until [ -e "$2" ]; do sleep 0.05; done', str(started), str(go_on))
+    start(ws)
+    run = ws.spawn("run", "--execution", "e")
+    try:
+        eventually(started.exists)
+        page.goto(f"{api.url}/executions/e")
+        assert "still running" in text(page)
+    finally:
+        run.send_signal(signal.SIGKILL)
+        go_on.touch()
+        finish(run)
+    page.reload()
+    assert "still running" not in text(page)
+    assert "the run crashed" in text(page)
+    page.goto(api.url)
+    assert page.locator("tbody .pill").all_inner_texts() == ["retry"]
+
+
+def test_a_crash_beside_a_hundred_findings_is_in_the_headline_and_on_its_sensors_page(ws, api, page):
+    say = reporting(ws)
+    ws.shell("echo no licence server >&2; exit 2", "two words", "it's", name="broken")
+    start(ws)
+    say(*({"message": f"fault {n}"} for n in range(100)))
+    command = ws.round().row("broken")["evidence"]["command"]
+
+    page.goto(f"{api.url}/executions/e")
+    assert page.get_by_text("no licence server").bounding_box()["y"] < page.viewport_size["height"]
+    follow(page.locator(".headline"), "broken")
+    assert shlex.split(page.locator("dt:text-is('command') + dd").inner_text()) == command
+    follow(page, "This sensor's health")
+    why = region(page, "Why it gives no verdict").inner_text()
+    assert "no licence server" in why
+    assert "What to do: the tool or its configuration is broken" in why
+
+
+def test_a_decision_names_its_finding_and_is_marked_once_it_lapses(ws, page, show_execution):
+    say = reporting(ws)
+    start(ws)
+    kept, mended = {"message": "old import"}, {"message": "long line"}
+    say(kept, mended)
+    ids = {finding["message"]: finding["id"] for finding in ws.round().detail["findings"]}
+    for title, status, reason in (
+        ("old import", "deferred", "next week"),
+        ("old import", "waived", "callers need it"),
+        ("long line", "waived", "a URL"),
+    ):
+        ws.cli("decide", ids[title], "--execution", "e", "--as", status, "--actor", "lead", "--reason", reason)
+    say(kept)
+    ws.round()
+    show_execution()
+
+    replaced, holding, gone = region(page, "Decided by people").get_by_role("listitem").all_inner_texts()
+    assert "lapsed: a later decision replaced it" in replaced
+    assert holding.startswith("lead waived old import")
+    assert "lapsed" not in holding
+    assert "lapsed: the finding is gone" in gone
+
+    follow(page, "FAIL 2 findings")
+    assert region(page, "Decided by people").count() == 0
+    page.go_back()
+    follow(page, "FAIL 1 finding")
+    assert "callers need it" in region(page, "Decided by people").inner_text()
+    follow(region(page, "Decided by people"), "old import")
+    assert "waived by lead: callers need it" in page.get_by_role("list", name="History").inner_text()
+
+
+def test_unchecked_files_changed_checks_and_flaky_tests_are_on_the_stage_and_the_run(store, page, show_execution):
+    unchecked = Unchecked(count=1, files=(UncheckedFile("deploy.sh", None, "no sensor matches it"),))
+    round_ = store.open_round(samples.draft(sensors=("lint",), unchecked=unchecked))
+    row = samples.row(round_)
+    change = CheckChange(
+        kind=CheckChangeKind.CHANGED_EXPECTATION, sensor_id="lint", file="t.py", test="test_sum", message="3 is now 4"
+    )
+    flaky = FlakyTest(file="t.py", test="test_clock", message="too early")
+    store.put_rows([replace(row, detail=replace(row.detail, check_changes=(change,), flaky=(flaky,)))])
+
+    def check():
+        assert "deploy.sh no sensor matches it" in region(page, "Changed and not checked").inner_text()
+        assert "t.py: test_sum" in region(page, "Checks that changed").inner_text()
+        assert "t.py: test_clock" in region(page, "Flaky tests").inner_text()
+
+    show_execution()
+    check()
+    follow(page, "PASS")
+    assert "command" in text(page)
+    check()
+
+
+@pytest.mark.parametrize("width", [PHONE["width"], 800, 1280])
+def test_long_names_and_eight_rounds_leave_everything_in_view(api, store, page, width):
+    sensor, execution = "sensor_" * 15, "0123456789" * 4
+    origin = {"repository": "example.com/" + "team" * 20, "branch": "feature/" + "x" * 90, "commit": "a" * 40}
+    for number in range(9):
+        draft = samples.draft(f"r{number}", execution, "stage" * 12, number, sensors=(sensor,), **origin)
+        round_ = store.open_round(draft)
+        row = replace(samples.row(round_, sensor, "INCONCLUSIVE", number), reason="tool-unavailable", **origin)
+        store.put_rows([row])
+        store.close_round(samples.closed(round_), None)
+
+    page.set_viewport_size({**PHONE, "width": width})
+    for path in (
+        "/",
+        f"/executions/{execution}",
+        "/sensors",
+        f"/sensors/{sensor}",
+        f"/sensor-runs/{row.sensor_run_id}",
+    ):
+        assert page.goto(api.url + path).status == 200
+        assert page.evaluate("document.documentElement.scrollWidth") == width, path
+        assert page.evaluate(HIDDEN) == []
