@@ -64,7 +64,8 @@ def _endpoint(app: APIGatewayHttpResolver, store: Store, page: Page) -> Callable
 
     def endpoint(**path: str) -> Response[str]:
         try:
-            return _response(200, page(store, _parameters(kind, path, app.current_event.query_string_parameters)))
+            html = page(store, _parameters(kind, path, app.current_event.query_string_parameters))
+            return _response(200, html, has_form=page is _findings)
         except (UsageError, EngineError) as error:
             return _problem(Problem.of(error))
 
@@ -96,8 +97,8 @@ def _problem(problem: Problem) -> Response[str]:
     return _response(problem.status_code, _served("problem", problem=problem))
 
 
-def _response(status: int, html: str) -> Response[str]:
-    policy = pages.policy("'self'") + "; frame-ancestors 'none'"
+def _response(status: int, html: str, *, has_form: bool = False) -> Response[str]:
+    policy = pages.policy("'self'", has_form=has_form) + "; frame-ancestors 'none'"
     return Response(status, "text/html; charset=utf-8", html, {"Content-Security-Policy": policy})
 
 

@@ -25,6 +25,10 @@ def reporting(ws, name="s", **keys):
     return lambda *findings: file.write_text(json.dumps({"pass": not findings, "findings": findings}))
 
 
+def name_repository(ws, name):
+    ws.git("config", "remote.origin.url", f"https://{name}.git")
+
+
 def start(ws):
     ws.branch_off()
     ws.write({"a.py": ""})

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from urllib.parse import quote
 
 from sensorgate.render.html import report
 from sensorgate.steps import query, waivers
@@ -68,6 +69,7 @@ def test_other_peoples_text_stays_text(ws, api, store, page, show_execution):
 
     for path in (
         "/executions/e/findings",
+        f"/executions/e/findings?q={quote(MARKUP)}&file={quote(MARKUP)}",
         *(f"/sensor-runs/{row['sensorRunId']}" for row in answer.json["sensorRuns"]),
     ):
         page.goto(api.url + path)

@@ -1,6 +1,6 @@
 """Getting to one execution, one round or one finding among many."""
 
-from tests.api.dashboard.looking import follow, region, reporting, start, text
+from tests.api.dashboard.looking import follow, name_repository, region, reporting, start, text
 
 SHOP, BLOG = "example.com/team/shop", "example.com/team/blog"
 
@@ -9,19 +9,20 @@ def test_executions_show_and_filter_by_repository_branch_and_commit(ws, api, pag
     say = reporting(ws)
     start(ws)
     first = ws.git("rev-parse", "HEAD")
-    for repository in (SHOP, BLOG):
+    for repository in (BLOG, SHOP):
         say({"message": f"fault in {repository}"})
-        ws.round("--repository", repository)
+        name_repository(ws, repository)
+        ws.round()
     ws.git("switch", "--quiet", "--create", "fix/a&b#1")
     second = ws.commit()
-    ws.run("--execution", "later", "--repository", SHOP)
+    ws.run("--execution", "later")
 
     def listed():
         return [cell.split() for cell in page.locator("tbody .origin").all_inner_texts()]
 
     later, blog, shop = [SHOP, "fix/a&b#1", second[:10]], [BLOG, "work", first[:10]], [SHOP, "work", first[:10]]
     page.goto(api.url)
-    assert listed() == [later, blog, shop]
+    assert listed() == [later, shop, blog]
     for link, left in ((SHOP, [later, shop]), ("fix/a&b#1", [later]), ("branch fix", [later, shop])):
         follow(page, link)
         assert listed() == left
@@ -31,6 +32,8 @@ def test_executions_show_and_filter_by_repository_branch_and_commit(ws, api, pag
     page.get_by_role("link", name="e", exact=True).click()
     follow(page, "FAIL")
     follow(page, "Search and filter")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Search").click()
     assert page.locator(".what").all_inner_texts() == [f"fault in {SHOP}"]
 
     assert page.goto(f"{api.url}/executions/e").status == 409
@@ -64,8 +67,13 @@ def test_one_finding_among_three_thousand(ws, api, page):
     assert page.locator(".what").all_inner_texts() == ["The Needle is here"]
     follow(page, "Clear the filters")
     follow(page, "open 3,000")
-    page.goto(page.url + "&q=needle+M7")
+    page.get_by_role("searchbox").fill("needle M7")
+    with page.expect_navigation() as searched:
+        page.keyboard.press("Enter")
     assert found() == "1 of 3,000 findings"
+    assert "status=open" in page.url
+    assert "form-action 'self'" in searched.value.headers["content-security-policy"]
+    assert "form-action 'none'" in api.get("/").headers["Content-Security-Policy"]
     page.goto(f"{api.url}/executions/e/findings?status=closed")
     assert found() == "0 of 3,000 findings"
     follow(page, "Back to the execution")

@@ -6,7 +6,7 @@ import pytest
 
 from support.emulated import submit
 from support.kit import FIND_BAD, finish
-from tests.api.dashboard.looking import follow, region, text
+from tests.api.dashboard.looking import follow, name_repository, region, text
 
 REPOSITORY = "example.com/team/shop"
 PICTURE = '<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"/>'
@@ -17,10 +17,11 @@ def test_serve_and_report_show_submitted_rounds_and_their_proof(ws, page):
     leave = 'printf %s "$1" | tee "$2/page.svg" > "$2/page.txt"; shift 2'
     ws.shell(f"{leave}; {FIND_BAD}", PICTURE, "{proof}", "{files}")
     ws.branch_off()
+    name_repository(ws, REPOSITORY)
     ws.write({"a.py": "BAD"})
-    assert submit(ws, "--execution", "x", "--repository", REPOSITORY).code == 1
+    assert submit(ws, "--execution", "x").code == 1
     ws.write({"a.py": "good"})
-    assert submit(ws, "--execution", "x", "--repository", REPOSITORY).code == 0
+    assert submit(ws, "--execution", "x").code == 0
 
     def check():
         assert page.locator(".grid .mark").all_inner_texts() == ["FAIL", "PASS"]
@@ -49,7 +50,7 @@ def test_serve_and_report_show_submitted_rounds_and_their_proof(ws, page):
         finish(server)
 
     file = ws.outside / "report.html"
-    file.write_text(ws.cli("report", "--execution", "x", "--repository", REPOSITORY, env=elsewhere).stdout)
+    file.write_text(ws.cli("report", "--execution", "x", env=elsewhere).stdout)
     page.context.set_offline(True)
     page.goto(file.as_uri())
     check()

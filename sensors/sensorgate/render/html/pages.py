@@ -24,12 +24,13 @@ def render(template: str, **values: object) -> str:
     return _environment().get_template(f"{template}.html").render(values)
 
 
-def policy(proof_source: str) -> str:
+def policy(proof_source: str, *, has_form: bool = False) -> str:
     """The Content-Security-Policy of a page whose proof comes from `'self'` or from `data:`."""
     style = b64encode(sha256(_stylesheet().encode()).digest()).decode()
+    form_target = "'self'" if has_form else "'none'"
     return (
         f"default-src 'none'; style-src 'sha256-{style}'; img-src {proof_source} data:; media-src {proof_source}; "
-        "base-uri 'none'; form-action 'none'"
+        f"base-uri 'none'; form-action {form_target}"
     )
 
 
