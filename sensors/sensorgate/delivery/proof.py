@@ -14,6 +14,7 @@ from sensorgate.delivery.host import HostError, TakesUploads
 from sensorgate.delivery.retry import RetryBudget
 from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import Proof, SensorRun
+from sensorgate.render.html import links
 from sensorgate.store import keys
 from sensorgate.store.protocol import Store
 
@@ -26,7 +27,7 @@ class Upload(Value, frozen=True, kw_only=True):
 
 
 def served(base_url: str, row: SensorRun, file: Proof) -> str:
-    return f"{base_url}/v1/sensor-runs/{row.sensor_run_id}/proof/{file.sha256}"
+    return base_url + links.proof(row, file)
 
 
 class Uploads:

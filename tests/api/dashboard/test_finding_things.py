@@ -1,18 +1,20 @@
 """Getting to one execution, one round or one finding among many."""
 
+from support.kit import Workspace
 from tests.api.dashboard.looking import follow, name_repository, region, reporting, start, text
 
 SHOP, BLOG = "example.com/team/shop", "example.com/team/blog"
 
 
 def test_executions_show_and_filter_by_repository_branch_and_commit(ws, api, page):
-    say = reporting(ws)
-    start(ws)
-    first = ws.git("rev-parse", "HEAD")
-    for repository in (BLOG, SHOP):
-        say({"message": f"fault in {repository}"})
-        name_repository(ws, repository)
-        ws.round()
+    (ws.outside / "other").mkdir()
+    other = Workspace(ws.outside / "other")
+    for place, repository in ((other, BLOG), (ws, SHOP)):
+        reporting(place)({"message": f"fault in {repository}"})
+        start(place)
+        name_repository(place, repository)
+        place.round()
+    first, others = ws.git("rev-parse", "HEAD"), other.git("rev-parse", "HEAD")
     ws.git("switch", "--quiet", "--create", "fix/a&b#1")
     second = ws.commit()
     ws.run("--execution", "later")
@@ -20,7 +22,7 @@ def test_executions_show_and_filter_by_repository_branch_and_commit(ws, api, pag
     def listed():
         return [cell.split() for cell in page.locator("tbody .origin").all_inner_texts()]
 
-    later, blog, shop = [SHOP, "fix/a&b#1", second[:10]], [BLOG, "work", first[:10]], [SHOP, "work", first[:10]]
+    later, blog, shop = [SHOP, "fix/a&b#1", second[:10]], [BLOG, "work", others[:10]], [SHOP, "work", first[:10]]
     page.goto(api.url)
     assert listed() == [later, shop, blog]
     for link, left in ((SHOP, [later, shop]), ("fix/a&b#1", [later]), ("branch fix", [later, shop])):

@@ -4,7 +4,7 @@ from typing import Protocol
 from urllib.parse import urlencode
 
 from sensorgate.basics.names import NO_REPOSITORY
-from sensorgate.model.sensor_run import Proof, RunSummary
+from sensorgate.model.sensor_run import Proof, RunSummary, SensorRun
 
 
 class InRepository(Protocol):
@@ -45,8 +45,11 @@ def run(row: RunSummary, **query: object) -> str:
     return _address(f"/sensor-runs/{row.sensor_run_id}", **query)
 
 
-def proof(row: RunSummary, file: Proof) -> str:
-    return _address(f"/v1/sensor-runs/{row.sensor_run_id}/proof/{file.sha256}", name=file.name)
+def proof(row: SensorRun, file: Proof) -> str:
+    """The name is needed only where an earlier file has the same bytes."""
+    first = next(other for other in row.evidence.proof if other.sha256 == file.sha256)
+    name = None if first == file else file.name
+    return _address(f"/v1/sensor-runs/{row.sensor_run_id}/proof/{file.sha256}", name=name)
 
 
 def _address(path: str, /, **query: object) -> str:

@@ -36,6 +36,9 @@ class ListedFinding(Value, frozen=True):
             message=entry.title,
             status=entry.status,
             review=review,
+            origin=self.reported.origin if self.reported else None,
+            # A newer row may have been trimmed, and an older one's lines of code would then mark the wrong line.
+            explanation=self.reported.explanation if self.reported and self.reported.line == entry.line else None,
         )
 
     @property
