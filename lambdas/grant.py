@@ -12,7 +12,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from lambdas import resources, reviewer_keys
 from lambdas.observability import logger, traced
 from sensorgate.basics.serialization import pack
-from sensorgate.runner.protocol import Ticket, answer_key, tickets_prefix
+from sensorgate.runner.protocol import Ticket, tickets_prefix
+from sensorgate.runner.work import work_of
 from sensorgate.store import keys
 
 TICKET_SECONDS = 300
@@ -27,20 +28,23 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, str]:
     round_, sensor = assignment.round, assignment.plan.sensor
     with traced(context, round_.repository, round_.execution_id, round_.stage, sensor.id):
         key = tickets_prefix(round_.round_id) + os.urandom(16).hex()
+        work = work_of(assignment, event, lambda part: bucket.sign("get", part, _SNAPSHOT_SECONDS))
         ticket = Ticket(
             request=assignment.request,
             round_number=round_.number,
-            plan=assignment.plan.shards(assignment.shards)[event["shard"]],
+            plan=work.plan,
+            part=work.part,
+            part_sources=work.part_sources,
             workers=assignment.workers,
             secrets=reviewer_keys.fetch(sensor),
             snapshot_urls={
                 sha: bucket.sign("get", keys.snapshot(round_.key.repository, sha), _SNAPSHOT_SECONDS)
                 for sha in assignment.snapshot
             },
-            answer_url=bucket.sign("put", answer_key(event["assignment"], event["shard"]), _ANSWER_SECONDS),
+            answer_url=bucket.sign("put", work.answer_key, _ANSWER_SECONDS),
             largest_answer=assignment.largest_answer,
             destroy_url=bucket.sign("delete", key, TICKET_SECONDS + 60),
         )
         bucket.put(key, pack(ticket))
-        logger.info("granted", shard=event["shard"], variables=sorted(ticket.secrets))
+        logger.info("granted", shard=event.get("shard"), part=work.part, variables=sorted(ticket.secrets))
         return {"ticket": bucket.sign("get", key, TICKET_SECONDS)}

@@ -11,7 +11,6 @@ from lambdas import required, resources, reviewer_keys
 from lambdas.observability import logger, traced
 from sensorgate.basics.serialization import pack
 from sensorgate.cache.keys import Toolchain
-from sensorgate.model.jobs import SensorPlan
 from sensorgate.model.round_key import RoundKey
 from sensorgate.remote.messages import Submission, check_size
 from sensorgate.runner import sharding
@@ -41,29 +40,31 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
             request = require.added(request, policy, manifest.state.files)
         check_size(request)
         toolchain = _toolchain(event["runnerId"], manifest)
-        planned = plan(resources.store(), request, manifest.state, LONGEST_ROUND_SECONDS, toolchain)
+        planned = plan(resources.store(), request, manifest.state, LONGEST_ROUND_SECONDS, toolchain, sharding.AT_ONCE)
         known = planned.ledger.by_sensor()
         digests = (submission.snapshot, *manifest.archives)
 
-        def assign(sensor: SensorPlan, shards: int, width: int) -> dict[str, Any]:
+        def assign(layout: sharding.Layout) -> dict[str, Any]:
             assignment = Assignment(
                 round=planned.round,
                 request=replace(request, notices=()),
-                plan=sensor,
-                shards=shards,
+                plan=layout.plan,
+                shards=layout.shards,
                 snapshot=digests,
                 workers=submission.jobs,
-                ledger=known[sensor.sensor.id],
+                ledger=known[layout.plan.sensor.id],
             )
             content = pack(assignment)
             key = assignment_key(request.round_id, hashlib.sha256(content).hexdigest())
             bucket.put(key, content)
-            return {"assignment": key, "shards": list(range(shards)), "width": width}
+            return layout.map_item(key)
 
-        counts = sharding.shard_counts(planned.sensors)
+        layouts = sharding.lay_out(planned.sensors)
         with ThreadPoolExecutor(_WRITERS) as pool:
-            sensors = list(pool.map(assign, planned.sensors, counts, sharding.widths(counts)))
-        logger.info("planned", round=planned.round.number, sensors=len(sensors), shards=sum(counts))
+            sensors = list(pool.map(assign, layouts))
+        logger.info(
+            "planned", round=planned.round.number, sensors=len(sensors), shards=sum(one.shards for one in layouts)
+        )
         return {"sensors": sensors}
 
 

@@ -19,7 +19,7 @@ from sensorgate.catalog import outdated_builds
 from sensorgate.local.round import cause_of
 from sensorgate.model.round import Report, report
 from sensorgate.model.round_key import Origin
-from sensorgate.remote import missing_configs
+from sensorgate.remote import missing_configs, time_limit
 from sensorgate.remote.bucket import Bucket
 from sensorgate.remote.messages import Receipt, Submission, blanked, check_size, error_message
 from sensorgate.steps import query
@@ -54,6 +54,8 @@ class Stack:
         check_size(prepared.request)
         sensors = prepared.request.stage.sensors
         missing_configs.check_above(sensors, prepared.tree.root)
+        for warning in time_limit.warnings(sensors):
+            _logger.warning("warning: %s", warning)
         with tempfile.TemporaryDirectory(dir=state.make_folder(home / "uploads")) as folder:
             packed = pack_snapshot(
                 prepared.tree,
