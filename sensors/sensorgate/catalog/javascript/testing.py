@@ -96,7 +96,7 @@ def run_by_config(context: JobContext, home: str | None, run: Callable[[JobConte
     """Run the job's tests from the right folder. `home` is that of the nearest config, if there is one."""
     own = context.job.folder
     # A runner adds up its filters, so naming a file beside the command's own could run what the project leaves out.
-    chosen = () if _may_filter_files(context.sensor.command) else _absolute(context, chosen_files(context))
+    chosen = () if may_filter_files(context.sensor.command) else _absolute(context, chosen_files(context))
     if home is None or (home == own and not changed_itself(context)):
         return run(context, Suite(own, chosen or _absolute(context, own_tests(context))))
     if home == own:
@@ -172,7 +172,7 @@ def _counted(cases: Sequence[TestCase]) -> Tests:
     return Tests(len(cases) - counts[TestStatus.SKIPPED], counts[TestStatus.FAILED], counts[TestStatus.SKIPPED])
 
 
-def _may_filter_files(command: Sequence[str]) -> bool:
+def may_filter_files(command: Sequence[str]) -> bool:
     tool = next((index for index, word in enumerate(command) if re.search("vitest|jest", paths.name(word))), 0)
     words = without(command[tool + 1 :], valued=_VALUED_FLAGS)
     return any(word.startswith("--testPathPattern") or not (word.startswith("-") or word == "run") for word in words)

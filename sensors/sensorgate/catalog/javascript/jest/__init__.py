@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads
 from sensorgate.catalog.context import EarlyVerdict, Finished, JobContext
-from sensorgate.catalog.javascript import KINDS, checks, coverage, package_json, planting, progress, testing
+from sensorgate.catalog.javascript import KINDS, checks, coverage, listing, package_json, planting, progress, testing
 from sensorgate.catalog.javascript.common import MANIFESTS, MAY_BE_TEST
 from sensorgate.catalog.javascript.jest import report
 from sensorgate.catalog.javascript.packages import not_started
@@ -44,11 +45,26 @@ _WORKER_DIED = re.compile(
 
 
 def _check(context: JobContext) -> Verdict:
+    return testing.run_by_config(context, _home(context), _run)
+
+
+def _home(context: JobContext) -> str | None:
     if value_of(context.sensor.command, "-c", "--config", "--rootDir"):
-        return testing.run_by_config(context, context.job.folder, _run)
+        return context.job.folder
     folders = paths.self_and_ancestors(context.job.folder)
-    home = next((folder for folder in folders if _is_configured(context.tree.root / folder)), None)
-    return testing.run_by_config(context, home, _run)
+    return next((folder for folder in folders if _is_configured(context.tree.root / folder)), None)
+
+
+def _test_files(context: JobContext) -> list[str] | Unreadable:
+    settings = _resolved_config(context, context.job.folder)["globalConfig"]
+    if settings.get("collectCoverage") and settings.get("coverageThreshold"):
+        return listing.HAS_FLOOR
+    done = context.run([*_command(context), "--listTests", "--json", "--no-watchman"], probe=True)
+    try:
+        # A config may print something of its own first.
+        return msgspec.json.decode(done.output().rstrip().rpartition(b"\n")[2], type=list[str])
+    except msgspec.DecodeError:
+        return Unreadable("Jest did not list its test files")
 
 
 def _is_configured(folder: Path) -> bool:
@@ -148,7 +164,10 @@ BUILTIN = Builtin(
     summary="Run the tests of each affected package with Jest",
     defaults={"command": ["jest"], **testing.DEFAULTS},
     kind=Kind.TEST_RUNNER,
-    runner=checks.runner(_TEST_FILES, (*_CONFIG_FILES, "package.json")),
+    runner=replace(
+        checks.runner(_TEST_FILES, (*_CONFIG_FILES, "package.json")),
+        list_tests=lambda context: listing.list_tests(context, _home(context), _test_files),
+    ),
     config_files=_CONFIG_FILES,
     config_sections={"package.json": ("jest",)},
     other_inputs=MANIFESTS,

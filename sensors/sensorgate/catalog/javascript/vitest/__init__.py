@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import paths, text
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
 from sensorgate.catalog.context import Finished, JobContext
-from sensorgate.catalog.javascript import KINDS, checks, coverage, planting, progress, testing
+from sensorgate.catalog.javascript import KINDS, checks, coverage, listing, planting, progress, testing
 from sensorgate.catalog.javascript.common import MANIFESTS, NAMED_AS_TEST, nearest
 from sensorgate.catalog.javascript.missing import judge
 from sensorgate.catalog.javascript.packages import missing_in, not_started
@@ -34,12 +35,39 @@ _FLAGS = (
 )
 
 
+class _ListedFile(msgspec.Struct):
+    file: str
+
+
 def _check(context: JobContext) -> Verdict:
+    return testing.run_by_config(context, _home(context), _run)
+
+
+def _home(context: JobContext) -> str | None:
     config = nearest(context, context.job.folder, _CONFIGS)
     home = None if config is None else paths.parent(config)
     if home is not None and value_of(context.sensor.command, "-c", "--config", "-r", "--root"):
         home = context.job.folder
-    return testing.run_by_config(context, home, _run)
+    return home
+
+
+def _test_files(context: JobContext) -> list[str] | Unreadable:
+    program, *arguments = overrule(context.sensor.command, _OVERRULED)
+    if paths.name(program) != "vitest" or arguments not in ([], ["run"]):
+        return Unreadable("its command has arguments, which may change what a part would run")
+    config = nearest(context, context.job.folder, _CONFIGS)
+    if config and b"thresholds" in (context.tree.root / config).read_bytes():
+        return listing.HAS_FLOOR
+    context.env |= {"CI": "true"}
+    with tidying(context.cwd):
+        done = context.run([program, "list", "--filesOnly", "--no-cache", "--json={report}"], probe=True)
+    listed = context.read_report()
+    try:
+        if not (done.code or isinstance(listed, Unreadable)):
+            return [one.file for one in msgspec.json.decode(listed, type=list[_ListedFile])]
+    except msgspec.DecodeError as error:
+        return Unreadable(f"Vitest's list of test files could not be read: {error}")
+    return Unreadable("Vitest did not list its test files")
 
 
 def _run(context: JobContext, suite: Suite) -> Verdict:
@@ -119,7 +147,10 @@ BUILTIN = Builtin(
     summary="Run the tests of each affected package with Vitest",
     defaults={"command": ["vitest", "run"], **testing.DEFAULTS},
     kind=Kind.TEST_RUNNER,
-    runner=checks.runner(_TEST_FILES, (*_CONFIG_FILES, "vite.config.*")),
+    runner=replace(
+        checks.runner(_TEST_FILES, (*_CONFIG_FILES, "vite.config.*")),
+        list_tests=lambda context: listing.list_tests(context, _home(context), _test_files),
+    ),
     config_files=_CONFIG_FILES,
     config_sections={"vite.config.*": ("test",)},
     other_inputs=MANIFESTS,

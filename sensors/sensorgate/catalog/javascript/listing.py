@@ -1,0 +1,30 @@
+"""The test files that Jest or Vitest would run, so that they can be shared out."""
+
+from collections.abc import Callable, Sequence
+
+from sensorgate.catalog.builtin import Listing
+from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript import testing
+from sensorgate.catalog.javascript.builds import unless_stale
+from sensorgate.model.verdict import Result, TestId, Unreadable, Verdict
+
+HAS_FLOOR = Unreadable("the project's own coverage floor needs every test in one run")
+
+
+def list_tests(
+    context: JobContext, home: str | None, ask: Callable[[JobContext], Sequence[str] | Unreadable]
+) -> Listing | Unreadable:
+    """`home` is the folder of the nearest config. `ask` has the runner list its files, from the job's folder."""
+    if home not in (None, context.job.folder) or testing.own_tests(context):
+        return Unreadable("its config or its folder is shared with other packages")
+    if testing.may_filter_files(context.sensor.command):
+        return Unreadable("its command chooses test files itself")
+    passed = Verdict(Result.PASS)
+    if unless_stale(context, passed) != passed:
+        return Unreadable("a package that it needs was built before the change")
+    if isinstance(found := ask(context), Unreadable):
+        return found
+    files = sorted(set(map(context.locate, found)))
+    return Listing(
+        tests=dict.fromkeys(map(TestId, files)), skipped=testing.less_unrun(context, passed, set(files)).skipped
+    )
