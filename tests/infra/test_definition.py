@@ -87,7 +87,17 @@ def test_the_handlers_clocks_agree_with_the_definitions():
 
 
 def test_the_largest_round_fits_the_history_with_every_retry_used():
-    assert 2 + sum(most_events(MACHINE, {"Sensors": MOST_SENSORS, "Shards": sharding.MOST_SHARDS})) < 25_000
+    for parts in (0, sharding.MOST_SHARDS):
+        items = {"Sensors": MOST_SENSORS, "Parts": parts, "Shards": sharding.MOST_SHARDS - parts}
+        assert 2 + sum(most_events(MACHINE, items)) < 25_000
+
+
+def test_a_part_is_granted_and_run_as_a_shard_is():
+    for name in ("Grant", "Run"):
+        assert all(
+            STATES[name].get(key) == STATES[f"{name}Part"].get(key)
+            for key in ("Resource", "Retry", "TimeoutSeconds", "ResultSelector")
+        )
 
 
 def test_that_count_is_not_below_a_real_history(ws, stack):
@@ -103,7 +113,7 @@ def test_that_count_is_not_below_a_real_history(ws, stack):
     stack.functions.hook = throttled
     stack.ended(arn := stack.start(uploaded(ws)))
     events = stack.states.get_execution_history(executionArn=arn, maxResults=1000)["events"]
-    assert 0 <= 2 + sum(most_events(MACHINE, {"Sensors": 1, "Shards": 1})) - len(events) < 5
+    assert 0 <= 2 + sum(most_events(MACHINE, {"Sensors": 1, "Parts": 0, "Shards": 1})) - len(events) < 5
 
 
 @given(st.lists(st.integers(0, sharding.AT_ONCE), max_size=MOST_SENSORS) | st.just([40] * MOST_SENSORS))
@@ -122,7 +132,7 @@ def test_the_largest_input_and_plan_are_small_and_name_a_legal_execution():
     assert re.fullmatch(r"[A-Za-z0-9_-]{1,80}", submission.round_id)
     assert len(to_json(submission)) < PAYLOAD_BYTES / 2
     item = {"assignment": assignment_key(submission.round_id, "0" * 64), "shards": list(range(40)), "width": 40}
-    assert len(json.dumps([item] * MOST_SENSORS)) < PAYLOAD_BYTES / 2
+    assert len(json.dumps([item | {"parts": [399]}] * MOST_SENSORS)) < PAYLOAD_BYTES / 2
 
 
 def test_the_largest_output_is_small_and_keeps_what_holds():

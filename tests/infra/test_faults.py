@@ -4,35 +4,48 @@ import io
 import json
 import os
 import random
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.dynamodb.models import dynamodb_backends
+from msgspec.structs import replace
 from urllib3 import HTTPConnectionPool, HTTPResponse, PoolManager
 
 from infra.emulator.functions import ServiceError
+from sensorgate.catalog import CATALOG
+from sensorgate.catalog.builtin import Listing
+from sensorgate.model import verdict
 from sensorgate.model.gate import ENGINE_FAILED
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.model.sensor_run import RunFilter
+from sensorgate.model.verdict import WEAKENED_TEST_RULE, Finding, by_findings
 from sensorgate.runner import sharding, transfer
 from sensorgate.steps import query
 from sensorgate.store import keys
-from sensorgate.workspace.snapshot import format as snapshot
 from support.emulated import fresh_id, uploaded
 from support.kit import FIND_BAD, Workspace
 
 FIRST_SEED = int(os.environ.get("FAULT_FIRST_SEED", 0))
-SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", 16))
-SENSORS = ["sharded", "whole"]
-CALLS = {"plan": 1, "grant": 3, "run": 3, "record": 2, "decide": 1, "abandon": 1}
-WRITES = {"PutObject": 14, "DeleteObject": 3, "TransactWriteItems": 4}
-READS = {"GetObject": 10, "GetItem": 2, "Query": 8, "BatchGetItem": 1}
-"""How often each happens in a round with no fault. A fault strikes one of those times."""
+SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", 12))
+SENSORS = ["sharded", "suite", "whole"]
+TREES = {
+    "good": {"b.py": "fine", "code.txt": "1 2", "test_1.py": "1", "test_2.py": "2"},
+    "bad": {"b.py": "BAD", "code.txt": "1 2", "test_1.py": "1", "test_2.py": "2"},
+    "failing test": {"b.py": "fine", "code.txt": "1", "test_1.py": "1", "test_2.py": "2"},
+    "weakened test": {"b.py": "fine", "code.txt": "1", "test_1.py": "1", "test_2.py": "1"},
+}
+RULES = {"good": set(), "bad": {"sensorgate:output"}, "failing test": {"t"}, "weakened test": {WEAKENED_TEST_RULE}}
+CALLS = {"plan": 1, "grant": 6, "run": 6, "record": 3, "decide": 1, "abandon": 1}
+WRITES = {"PutObject": 22, "DeleteObject": 6, "TransactWriteItems": 5}
+READS = {"GetObject": 30, "GetItem": 2, "Query": 8, "BatchGetItem": 2}
+"""About how often each happens in a round with no fault. A fault strikes one of those times."""
 DEATHS = ("Sandbox.Timedout", "Runtime.OutOfMemory", "Runtime.ExitError")
 
 
@@ -45,8 +58,8 @@ class Schedule:
         self.stack, self.arns, self.struck = stack, [], []
         self._seen, self._lock, self._started = Counter(), threading.Lock(), threading.Event()
         choose = random.Random(seed)
-        self.tree = choose.choice(["good", "bad"])
-        self.company = choose.choice([None] * 4 + ["same input", "another submit"])
+        self.tree = choose.choice(["good", "good", *TREES])
+        self.company = choose.choice([None] * 4 + ["same input", "another submit", "another repository"])
         self.damage = choose.choice(
             [None] * 20 + [(h, p) for h in ("missing", "corrupt") for p in ("manifest", "tree")]
         )
@@ -59,7 +72,7 @@ class Schedule:
                     (WRITES, ["crash before", "crash after"]),
                     (WRITES | READS, ["throttle"]),
                     (CALLS, ["twice", "twice at once", "reply lost", "throttle", "abort"]),
-                    ({"run": 3}, DEATHS),
+                    ({"run": CALLS["run"]}, DEATHS),
                 ]
             )
             (point,) = choose.choices(list(points), list(points.values()))
@@ -121,19 +134,53 @@ class Schedule:
         return not (self.damage or self.outage or {"abort", *DEATHS} & {*self.struck})
 
 
+def quick_runner():
+    """A test runner that starts no process. A file is one test, which passes if `code.txt` holds the file's text."""
+
+    def files(context):
+        return [path for path in context.job.files if path.startswith("test_")]
+
+    def check(context):
+        asked = files(context) if context.job.tests is None else {test.file for test in context.job.tests}
+        cases, code = [], (context.cwd / "code.txt").read_text()
+        for file in sorted(asked):
+            failure = None if (context.cwd / file).read_text() in code else Finding(file=file, rule="t", message="no")
+            cases.append(
+                verdict.TestCase(
+                    verdict.TestId(file, "t"),
+                    verdict.TestStatus.FAILED if failure else verdict.TestStatus.PASSED,
+                    failure,
+                )
+            )
+        found = by_findings(case.failure for case in cases if case.failure)
+        return replace(found, cases=tuple(cases), tests=verdict.Tests(len(cases), len(found.findings), 0))
+
+    real = CATALOG["pytest"]
+    runner = replace(
+        real.runner, list_tests=lambda context: Listing(tests={verdict.TestId(f): 1 for f in files(context)})
+    )
+    return replace(real, check=check, runner=runner, tool=None)
+
+
 @pytest.fixture(scope="module")
 def inputs(emulator, tmp_path_factory):
     ws = Workspace(tmp_path_factory.mktemp("faults").resolve())
-    ws.table("sensors.sharded", command=["sh", "-c", FIND_BAD, "-", "{file}"], matches="*.py")
-    ws.table("sensors.whole", command=["sh", "-c", 'echo seen > "$0/p"', "{proof}"])
-    ws.branch_off()
+    ws.table("sensors.sharded", command=["sh", "-c", FIND_BAD, "-", "{file}"], matches="?.py")
+    ws.table("setup.build", command=["sh", "-c", "echo seen > built"], inputs="a.py")
+    ws.table(
+        "sensors.whole", command=["sh", "-c", 'read seen < built && echo $seen > "$0/p"', "{proof}"], needs="build"
+    )
+    ws.table("sensors.suite", use="pytest", shards=2)
+    ws.branch_off({".gitignore": "built", "pyproject.toml": "", **TREES["good"], "b.py": ""})
     found = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SENSORGATE_HOME", str(ws.home))
         patch.setattr(sharding, "_FILES_PER_SHARD", 1)
-        for tree, content in (("good", "fine"), ("bad", "BAD")):
-            ws.write({"a.py": "fine", "b.py": content})
-            found[tree] = uploaded(ws, "--execution", "e")
+        patch.setattr(sys.modules[CATALOG["pytest"].check.__module__], "BUILTIN", quick_runner())
+        for tree, files in TREES.items():
+            ws.write({"a.py": "fine", **files})
+            for repository in ("team/one", "team/two") if tree in ("good", "bad") else ("team/one",):
+                found[repository, tree] = uploaded(ws, "--execution", "e", "--repository", repository)
         yield found, {key: emulator.read(key) for key in emulator.objects("snapshots/")}
 
 
@@ -156,12 +203,13 @@ class Objects(dict):
         return {"Body": io.BytesIO(content), "ContentLength": len(content or b"")}
 
     def for_url(self, operation, url, body):
-        content = self.answer(operation, urlsplit(url).path.split("/", 2)[2], body)
+        content = self.answer(operation, unquote(urlsplit(url).path).split("/", 2)[2], body)
         status = 404 if content is None and operation == "GetObject" else 200
         return HTTPResponse(io.BytesIO(content), status=status, preload_content=False)
 
     def damage(self, digest, how, part):
-        key = snapshot.key(digest if part == "manifest" else json.loads(self[snapshot.key(digest)])["tree"])
+        manifest = keys.snapshot("team/one", digest)
+        key = manifest if part == "manifest" else keys.snapshot("team/one", json.loads(self[manifest])["tree"])
         sound = self.pop(key)
         if how == "corrupt":
             self[key] = sound[:-1]
@@ -198,45 +246,58 @@ def forget(stack):
 def test_no_schedule_loses_or_invents_a_verdict(stack, inputs, seed, monkeypatch, record_property):
     schedule, execution_id = Schedule(seed, stack), fresh_id()
     objects = Objects(inputs[1])
-    given = inputs[0][schedule.tree] | {"executionId": execution_id}
-    others = {None: [], "same input": [given], "another submit": [given | {"submissionId": "other"}]}
+    given = inputs[0]["team/one", schedule.tree] | {"executionId": execution_id}
+    # The other repository has the same execution id, and the opposite verdict.
+    trees = {"team/one": schedule.tree, "team/two": "bad" if schedule.tree == "good" else "good"}
+    stranger = inputs[0]["team/two", trees["team/two"]] | {"executionId": execution_id}
+    others = {
+        "same input": [given],
+        "another submit": [given | {"submissionId": "other"}],
+        "another repository": [stranger],
+    }
     if schedule.damage:
         objects.damage(given["snapshot"], *schedule.damage)
     arm(monkeypatch, schedule, objects)
-    schedule.start([given, *others[schedule.company]])
+    submitted = [given, *others.get(schedule.company, ())]
+    schedule.start(submitted)
     endings = [stack.ended(arn) for arn in schedule.arns]
     stack.functions.wait()
     schedule.faults.clear()
 
-    rounds = stack.store.rounds(query.find(stack.store, execution_id))
-    assert [round_.number for round_ in rounds] == list(range(1, len(rounds) + 1))
-    assert len(rounds) == 1 + (schedule.company == "another submit") or schedule.outage == "abandon"
-    listed = stack.store.rows(
-        RunFilter(execution=query.find(stack.store, execution_id), stage="default"), 100, None
-    ).items
-    truth = "advance" if schedule.tree == "good" else "fix"
-    for round_ in rounds:
-        gate = round_.as_of("9999").gate
-        rows = [row for row in listed if row.round == round_.number]
-        assert round_.gate or schedule.outage == "abandon"
-        assert gate.action in ((truth,) if schedule.survivable else (truth, "retry"))
-        assert gate == ENGINE_FAILED or sorted(row.sensor_id for row in rows) == SENSORS
-        assert gate.action != "advance" or {row.result for row in rows} == {"PASS"}
-        for row in rows:
-            query.full_detail(stack.store, row)
-            assert all(
-                stack.store.blob(keys.proof(query.find(stack.store, execution_id), file.sha256))
-                for file in row.evidence.proof
-            )
-        record_property("gate", gate.reason)
-
-    decided = [round_.number for round_ in rounds if round_.gate not in (None, ENGINE_FAILED)]
-    assert (
-        sorted(entry.round for entry in stack.store.journal(query.find(stack.store, execution_id).at("default")))
-        == decided
-    )
-    for output in (json.loads(ending["output"]) for ending in endings if ending["status"] == "SUCCEEDED"):
-        assert output["gate"]["reason"] == rounds[output["round"] - 1].gate.reason
+    for repository in {one["repository"] for one in submitted}:
+        own = [ending for one, ending in zip(submitted, endings, strict=True) if one["repository"] == repository]
+        for gate in checked_gates(
+            stack.store, schedule, ExecutionKey(repository, execution_id), trees[repository], own
+        ):
+            record_property("gate", gate.reason)
     record_property("struck", len(schedule.struck))
     record_property("survivable", schedule.survivable)
     forget(stack)
+
+
+def checked_gates(store, schedule, key, tree, endings):
+    rounds = store.rounds(key)
+    assert [round_.number for round_ in rounds] == list(range(1, len(rounds) + 1))
+    assert len(rounds) == 1 + (schedule.company == "another submit") or schedule.outage == "abandon"
+    listed = store.rows(RunFilter(execution=key, stage="default"), 100, None).items
+    gates = [round_.as_of("9999").gate for round_ in rounds]
+    for round_, gate in zip(rounds, gates, strict=True):
+        rows = [row for row in listed if row.round == round_.number]
+        rules = {finding.rule for row in rows for finding in row.detail.findings}
+        truth = "advance" if tree == "good" else "escalate" if gate.reason == "check-weakened" else "fix"
+        assert round_.gate or schedule.outage == "abandon"
+        assert gate.action in ((truth,) if schedule.survivable else (truth, "retry")), round_.notices
+        assert rules == RULES[tree] if schedule.survivable else rules <= RULES[tree]
+        assert not any(row.blamed for row in rows)
+        assert gate == ENGINE_FAILED or sorted(row.sensor_id for row in rows) == SENSORS
+        assert gate.action != "advance" or {row.result for row in rows} == {"PASS"}
+        for row in rows:
+            query.full_detail(store, row)
+            assert all(store.blob(keys.proof(key, file.sha256)) for file in row.evidence.proof)
+            assert (row.sensor_id, row.result) != ("suite", "PASS") or row.detail.tests.executed == 2
+
+    decided = [round_.number for round_ in rounds if round_.gate not in (None, ENGINE_FAILED)]
+    assert sorted(entry.round for entry in store.journal(key.at("default"))) == decided
+    for output in (json.loads(ending["output"]) for ending in endings if ending["status"] == "SUCCEEDED"):
+        assert output["gate"]["reason"] == rounds[output["round"] - 1].gate.reason
+    return gates
