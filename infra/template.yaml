@@ -364,9 +364,18 @@ Resources:
         Authorize:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/executions/{id}/stages/{stage}/authorizations"}
-        InRepository:
+        DecideInRepository:
           Type: HttpApi
-          Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/repositories/{proxy+}"}
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/repositories/{repository}/executions/{id}/findings/{findingId}/decisions
+        AuthorizeInRepository:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /v1/repositories/{repository}/executions/{id}/stages/{stage}/authorizations
 
   # The runner. It runs the stage's own code, which can read its credentials, so its role holds only its own logs.
 

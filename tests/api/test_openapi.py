@@ -22,6 +22,7 @@ def names(ws, stored):
     return {
         "repository": "shop",
         "executionId": "e",
+        "treeDigest": answer.json["treeDigest"],
         "stage": "default",
         "sensorId": "s",
         "findingId": finding["id"],
@@ -37,7 +38,8 @@ def test_every_answer_matches_a_schema_that_would_refuse_another(api, names):
         if "application/json" not in content:
             continue
         body = {"reason": "r", **({"as": "waived"} if "findingId" in route.path else {})}
-        reply = api.send(route.method, route.path.format(**names), body, Caller="arn")
+        asked = "" if "{repository}" in route.path else "?repository=shop"
+        reply = api.send(route.method, route.path.format(**names) + asked, body, Caller="arn")
         validator = Draft202012Validator({**document, **content["application/json"]["schema"]})
         validator.validate(reply.json)
         assert not validator.is_valid({})

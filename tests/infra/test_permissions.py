@@ -19,6 +19,7 @@ from cfnlint.decode import cfn_yaml
 from infra.calls import acting_as, recording
 from infra.emulator.functions import NAMES
 from sensorgate.api.routes import ROUTES
+from sensorgate.basics.names import as_segment
 from sensorgate.steps import query
 from sensorgate.store.aws import journal
 from support.emulated import eventually, started, submit
@@ -34,6 +35,7 @@ NAMED = {
     "GateStateMachine.Name": "gate",
 }
 CALLERS = {"SubmitPolicy", "ReadPolicy", "DecidePolicy"}
+REQUIRED = b'[sensors.org]\ncommand = ["true"]'
 REVIEW = json.dumps({"verdict": "APPROVED", "summary": "fine", "findings": []})
 
 
@@ -65,7 +67,7 @@ def needed(call):
     given, action = call.parameters, "".join(map(str.title, call.operation.split("_")))
     match call.service, call.operation:
         case "s3", "list_objects_v2":
-            yield "s3:ListBucket", "Bucket", ""
+            yield "s3:ListBucket", "Bucket", given["Prefix"]
         case "s3", "head_object":
             yield "s3:GetObject", f"Bucket/{given['Key']}", ""
         case "s3", operation:
@@ -79,9 +81,15 @@ def needed(call):
         case "dynamodb", "batch_write_item":
             (writes,) = given["RequestItems"].values()
             yield from (("dynamodb:BatchWriteItem", "Table", w["PutRequest"]["Item"]["pk"]["S"]) for w in writes)
-        case "dynamodb", _:
+        case "dynamodb", "batch_get_item":
+            (reads,) = given["RequestItems"].values()
+            yield from (("dynamodb:BatchGetItem", "Table", key["pk"]["S"]) for key in reads["Keys"])
+        case "dynamodb", "query":
             index = f"/index/{given['IndexName']}" if "IndexName" in given else ""
-            yield f"dynamodb:{action}", f"Table{index}", given["Item"]["pk"]["S"] if "Item" in given else ""
+            partition = re.search(r"= (:\d+)", given["KeyConditionExpression"])[1]
+            yield "dynamodb:Query", f"Table{index}", given["ExpressionAttributeValues"][partition]["S"]
+        case "dynamodb", _:
+            yield f"dynamodb:{action}", "Table", (given.get("Item") or given["Key"])["pk"]["S"]
         case "stepfunctions", operation:
             execution = ARN("states", "execution:gate:name")
             yield f"states:{action}", "GateStateMachine" if operation == "start_execution" else execution, ""
@@ -125,6 +133,7 @@ def use_everything(stack, ws):
     ws.branch_off()
     ws.write({"a.py": "BAD"})
     boto3.client("secretsmanager").create_secret(Name="/sensorgate/local/MODEL_API_KEY", SecretString="not-a-key")
+    stack.s3.put_object(Bucket=stack.bucket_name, Key="required/sensorgate.toml", Body=REQUIRED)
 
     with acting_as("SubmitPolicy"), mock.patch.object(journal, "CONTENT_BYTES", 200):
         first = submit(ws, "--execution", "e")
@@ -136,6 +145,12 @@ def use_everything(stack, ws):
         options = ("--execution", "e", "--reason", "known")
         for command in (("decide", finding, "--as", "waived"), ("authorize",)):
             assert (answer := ws.cli(*command, *options, env={"SENSORGATE_API_URL": ""})).code == 0, answer.stderr
+
+    # A later execution takes the waiver over, and sees its finding move.
+    ws.write({"a.py": "\nBAD"})
+    with acting_as("SubmitPolicy"), mock.patch.object(journal, "CONTENT_BYTES", 200):
+        assert submit(ws, "--execution", "later").json["disclosures"]
+        assert ws.cli("verify").code == 1
 
     def dies(*_):
         raise RuntimeError("lost")
@@ -166,10 +181,12 @@ def use_everything(stack, ws):
         ):
             assert (answer := ws.cli(*command)).code == 0, answer.stderr
 
-    names = row | {"sha256": row["evidence"]["proof"][0]["sha256"]}
+    names = row | {"sha256": row["evidence"]["proof"][0]["sha256"], "treeDigest": first.json["treeDigest"]}
+    names["repository"] = as_segment(row["repository"])
     for route in ROUTES:
         if route.method == "GET":
-            assert get(stack.api_url + route.path.format(**names)) < 400, route.path
+            asked = "" if "{repository}" in route.path else f"?repository={row['repository']}"
+            assert get(stack.api_url + route.path.format(**names) + asked) < 400, route.path
 
 
 @pytest.fixture(scope="module")
@@ -214,7 +231,7 @@ def test_the_runner_makes_no_call_and_its_role_holds_only_its_own_logs(needs):
 
 def test_no_caller_can_write_a_verdict_and_only_deciders_can_overrule_one():
     writes = [(f"dynamodb:{verb}Item", "Table", "run#1") for verb in ("Put", "Update", "Delete", "BatchWrite")]
-    writes += [("s3:PutObject", f"Bucket/{prefix}/key", "") for prefix in ("executions", "work")]
+    writes += [("s3:PutObject", f"Bucket/{prefix}/key", "") for prefix in ("executions", "work", "required")]
     overruling = [invoking(route.method, route.path) for route in ROUTES if route.method != "GET"]
     tickets = [("s3:GetObject", "Bucket/work/round/tickets/1", "")]
     for holder in CALLERS:

@@ -50,6 +50,10 @@ def test_the_translated_template_passes_cfn_lint(name):
     assert complaints(json.dumps(translated(name))) == []
 
 
+def test_the_teams_template_passes_cfn_lint():
+    assert complaints(json.dumps(source("team.yaml"))) == []
+
+
 def test_cfn_lint_would_catch_a_mistyped_action():
     mistyped = json.dumps(translated("examples/template.yaml")).replace("sns:Publish", "sns:Post")
     assert [match.rule.id for match in complaints(mistyped)] == ["W3037"]
@@ -104,8 +108,9 @@ def test_every_route_reaches_the_handler_and_needs_a_signature():
     assert deployed == {route: [{"AWS_IAM": []}] for route in {("GET", "/{proxy+}"), *posts}}
 
 
-def test_the_outputs_are_those_that_the_command_line_reads():
-    assert tuple(source()["Outputs"]) == StackOutputs.__struct_encode_fields__
+def test_the_outputs_are_those_that_the_command_line_and_the_teams_template_read():
+    for_teams = source("team.yaml")["Parameters"].keys() - {"Repository", "GateStack"}
+    assert source()["Outputs"].keys() == {*StackOutputs.__struct_encode_fields__, *for_teams}
 
 
 def test_retention_is_on_the_attribute_that_the_store_writes():

@@ -12,6 +12,7 @@ from sensorgate.local.round import unopened
 from sensorgate.steps.prepare import Options
 from sensorgate.store.local import LocalStore
 from sensorgate.system import clock
+from sensorgate.workspace.private_checkout import PrivateCheckout
 from support.kit import FIND_BAD, finish
 from tests.steps.held import crash, held_round
 
@@ -138,3 +139,13 @@ def test_an_area_that_is_a_link_is_refused(ws, area):
 def test_an_age_needs_its_unit(ws, age_):
     answer = ws.cli("gc", f"--older-than={age_}")
     assert (answer.code, "such as 30d" in answer.stderr) == (2, True)
+
+
+def test_a_checkout_that_a_killed_run_left_goes_and_one_in_use_stays(ws):
+    in_use = PrivateCheckout(ws.home, ws.root)
+    left = in_use.top.parent.with_name("1")
+    for top in (in_use.top, left / "workspace"):
+        top.mkdir(parents=True)
+        (top / "a.py").write_text("x")
+    assert [removed["path"] for removed in gc(ws)["removed"]] == [str(left.relative_to(ws.home))]
+    assert ((in_use.top / "a.py").exists(), left.exists()) == (True, False)

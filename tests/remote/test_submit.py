@@ -9,8 +9,10 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
+from infra.calls import recording
 from sensorgate.remote.bucket import Bucket
 from sensorgate.steps import query
+from sensorgate.store import keys
 from sensorgate.workspace.snapshot import format as snapshot
 from support.emulated import eventually, fresh_id, submit, uploaded
 from support.kit import FIND_BAD, finish, needs
@@ -97,18 +99,19 @@ def test_a_build_from_before_the_change_is_as_old_on_the_runner(ws, stack):
     assert submit(ws).row()["result"] == "FAIL"
 
 
-def test_an_unchanged_tree_is_not_uploaded_again(changed, stack, monkeypatch):
-    first = uploaded(changed)
+def test_an_unchanged_tree_is_not_uploaded_again(changed, stack):
+    first = uploaded(changed, "--execution", fresh_id())
     os.utime(changed.root / "a.py", (1, 1))
-    refuse(monkeypatch, "PutObject")
-    assert uploaded(changed, "--execution", fresh_id())["snapshot"] == first["snapshot"]
+    with recording(stack.functions) as calls:
+        assert uploaded(changed, "--execution", fresh_id())["snapshot"] == first["snapshot"]
+    assert [call.parameters["Body"] for call in calls if call.operation == "put_object"] == [b""]
 
 
 @pytest.mark.parametrize("part", ["manifest", "tree"])
 def test_a_corrupt_snapshot_fails_the_round_and_the_next_submit_mends_it(changed, stack, part):
     given = uploaded(changed)
-    key = snapshot.key(given["snapshot"])
-    key = key if part == "manifest" else snapshot.key(json.loads(stack.read(key))["tree"])
+    key = keys.snapshot(given["repository"], given["snapshot"])
+    key = key if part == "manifest" else keys.snapshot(given["repository"], json.loads(stack.read(key))["tree"])
     stack.s3.put_object(Bucket=stack.bucket_name, Key=key, Body=stack.read(key)[::-1])
     output = stack.output(given)
     assert output["gate"]["reason"] == "engine-failed"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.errors import UsageError
 from sensorgate.model import gate
-from sensorgate.model.round_key import ExecutionKey, RoundKey
+from sensorgate.model.round_key import ExecutionKey, OriginFilter, RoundKey
 from sensorgate.model.sensor_run import RunFilter
 from sensorgate.model.verdict import Result
 from sensorgate.store import keys
@@ -181,3 +181,37 @@ def test_the_cache_gives_back_the_keys_that_it_has(store):
     store.put_cached({})
     assert store.cached([*entries, "key/1", "absent"]) == entries
     assert store.cached([]) == {}
+
+
+def test_every_list_is_narrowed_by_repository_branch_and_commit(store):
+    choices = {
+        "repository": ["host/shop", "host/shop2"],
+        "branch": ["fix/é #1", "main"],
+        "commit": ["a" * 40, "b" * 40],
+    }
+    origins = [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
+    rounds = [store.open_round(draft(f"r{n}", f"e{n % 4}", second=n, **of)) for n, of in enumerate([*origins, {}])]
+    store.put_rows([row(round_, second=n) for n, round_ in enumerate(rounds)])
+    filters = [
+        {name: choices[name][0] for name in names} for n in (1, 2, 3) for names in itertools.combinations(choices, n)
+    ]
+    for given in (*filters, {"repository": "none"}):
+        wanted = [round_.key.whole for round_ in reversed(rounds) if OriginFilter(**given).admits(round_)]
+        for fetch in (
+            partial(store.rows, RunFilter(**given)),
+            partial(store.rows, RunFilter(sensor_id="lint", **given)),
+            partial(store.executions, where=OriginFilter(**given)),
+        ):
+            assert [one.execution_key(one.execution_id) for page in pages(fetch, 3) for one in page] == wanted
+    assert {key.repository for key in store.executions_named("e0")} == {None, *choices["repository"]}
+
+
+def test_the_latest_round_on_a_tree_is_found_across_executions(store):
+    first, last, _ = (
+        store.open_round(draft(f"r{n}", f"e{n}", second=n, repository=name, tree_digest="t"))
+        for n, name in enumerate(["shop", "shop", "other"])
+    )
+    store.close_round(closed(first), None)
+    store.close_round(closed(last), None)
+    assert store.latest_on_tree("shop", "code", "t") == closed(last)
+    assert store.latest_on_tree("shop", "cod", "t") is store.latest_on_tree(None, "code", "t") is None

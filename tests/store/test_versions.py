@@ -13,6 +13,7 @@ import pytest
 
 from sensorgate.basics.serialization import digest
 from support.kit import PROJECT
+from support.teams import listed, repository
 
 FIXTURES = PROJECT / "tests/fixtures/v1"
 ANSWERS = json.loads((FIXTURES / "state-answers.json").read_text())
@@ -88,3 +89,28 @@ def test_a_newer_store_is_refused_and_left_as_it_is(restored):
     assert answer.gate == (3, "retry", "engine-failed")
     assert "written by a newer sensorgate" in answer.stderr
     assert file.read_bytes() == before
+
+
+def test_another_repository_neither_joins_the_execution_nor_ends_it(restored):
+    other = repository(restored, "example.com/other", {"a.py": "BAD but waived\n"})
+    answer = other.round()
+    assert (answer.code, answer.json["round"], answer.json["legacyExecution"]) == (1, 1, False)
+    assert "name one of example.com/other, none" in other.cli("runs", "--execution", "e", at="..").stderr
+    answer = restored.round("--stage", "code")
+    assert (answer.json["round"], answer.json["repository"][:6]) == (3, "local/")
+    assert {row["round"] for row in listed(restored, "runs", "--execution", "e")} == {1, 2, 3}
+
+
+def test_a_state_folder_with_repositories_keeps_its_names_and_standing_decisions(ws, monkeypatch):
+    lay_out(ws, monkeypatch)
+    ws.write({"a.py": "BAD but waived\n"})
+    shutil.copytree(FIXTURES.with_name("repositories") / "state", ws.home)
+    next((ws.home / "names").iterdir()).rename(ws.home / f"names/{digest(str(ws.root), 'e')[:32]}.json")
+    later = ws.run("--stage", "code")
+    assert {found["file"]: found["status"] for found in later.detail["findings"]} == {
+        "a.py": "waived",
+        "earlier.py": "open",
+    }
+    ws.git("remote", "add", "origin", "https://example.com/shop")
+    answer = ws.round("--stage", "code")
+    assert (answer.code, answer.json["round"]) == (0, 3)

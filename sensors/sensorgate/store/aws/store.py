@@ -180,9 +180,11 @@ class AwsStore:
             start = table.new(*place, body=body, feed="executions", at=at, facets=feeds.facets(draft))
             yield start, vacant()
         facets = feeds.facets(draft)
-        for feed in feeds.holding("executions", facets):
-            entry = (key_in(repository, "start", draft.execution_id), key("feed", feed))
-            yield table.new(*entry, body=start.body, feed=feed, at=start.at, facets=facets), None
+        # An item for each list, since the execution stays in its branch's when a later round is on another commit.
+        for entry in feeds.entries("executions", facets):
+            for attribute, feed in entry.items():
+                where = key_in(repository, "start", draft.execution_id), key("feed", feed)
+                yield table.new(*where, body=start.body, at=start.at, facets=facets, **{attribute: feed}), None
         if draft.tree_digest:
             judged = key_in(draft.repository, "tree", draft.tree_digest)
             yield table.new(judged, key("round", draft.stage, draft.started_at, draft.round_id), target=target), None
@@ -200,8 +202,8 @@ class AwsStore:
         indexed = {name: facets[name] for name in ("sensor", "stage", "result")}
         in_round = key("run", row.stage, row.round, row.sensor_run_id)
         yield table.new(_partition(place), in_round, feed="runs", **indexed, **pointer)
-        for feed in feeds.holding("runs", facets):
-            yield table.new(item.pk, key("feed", feed), feed=feed, **pointer)
+        for number, entry in enumerate(feeds.entries("runs", facets)):
+            yield table.new(item.pk, key("feed", number), **entry, **pointer)
 
     def _rows(self, pointers: Iterable[Item]) -> list[SensorRun]:
         targets = [pointer.target for pointer in pointers]

@@ -1,0 +1,132 @@
+"""Teams on one emulated stack. The team's policies are enforced on its calls by this file's matching, not by IAM's."""
+
+import re
+import threading
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from unittest import mock
+
+import pytest
+from botocore import xform_name
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
+from cfnlint.decode import cfn_yaml
+
+from infra.calls import Call
+from sensorgate.api.routes import ROUTES
+from sensorgate.store import keys
+from support.emulated import fresh_id, submit, uploaded
+from support.kit import PROJECT
+from support.reviewing import ids
+from support.teams import listed, repository, waive
+from tests.infra.test_permissions import ARN, NAMED, allows, invoking, needed
+from tests.infra.test_permissions import listed as as_list
+
+TEAM = cfn_yaml.load(PROJECT / "infra/team.yaml")["Resources"]
+PLACES = {
+    ARN("dynamodb", "table/T"): "Table",
+    "arn:aws:s3:::B": "Bucket",
+    ARN("states", "stateMachine:gate"): "GateStateMachine",
+}
+
+
+def granted(policy, pattern):
+    values = NAMED | {"GateStack": "local", "TableName": "T", "BucketName": "B", "StateMachineName": "gate"}
+    values |= {"ApiId": "Api", "Repository": pattern, "Segment": pattern.replace("/", ",")}
+
+    def text(value):
+        template = as_list(value["Fn::Sub"])[0] if isinstance(value, dict) else value
+        filled = re.sub(r"\$\{(.+?)\}", lambda found: values[found[1]], template)
+        return next((name + filled.removeprefix(arn) for arn, name in PLACES.items() if filled.startswith(arn)), filled)
+
+    for statement in TEAM[policy]["Properties"]["PolicyDocument"]["Statement"]:
+        limits = [value for test in statement.get("Condition", {}).values() for value in test.values()] or ["*"]
+        for action in as_list(statement["Action"]):
+            yield from ((action, text(r), text(k)) for r in as_list(statement["Resource"]) for k in as_list(limits[0]))
+
+
+@contextmanager
+def limited_to(pattern, policy):
+    grants, make, thread = list(granted(policy, pattern)), BaseClient._make_api_call, threading.current_thread()
+
+    def checked(client, operation, parameters):
+        call = Call(None, client.meta.service_model.service_name, xform_name(operation), parameters)
+        # Reading an object that is there takes no right to list the bucket.
+        needs = [need for need in needed(call) if (need[0], operation) != ("s3:ListBucket", "GetObject")]
+        if threading.current_thread() is thread and not all(any(allows(g, need) for g in grants) for need in needs):
+            code = "403" if operation == "HeadObject" else "AccessDenied"
+            raise ClientError({"Error": {"Code": code, "Message": "not authorized"}}, operation)
+        return make(client, operation, parameters)
+
+    with mock.patch.object(BaseClient, "_make_api_call", checked):
+        yield
+
+
+@pytest.fixture
+def pair(ws, stack):
+    host = f"{fresh_id()}.example.com"
+    return repository(ws, f"{host}/pay/api", {"a.py": "BAD"}), repository(ws, f"{host}/pay/api2", {"a.py": ""})
+
+
+def test_a_team_submits_and_reads_its_own_and_nothing_else(pair):
+    own, other = pair
+    theirs = submit(other, "--execution", "e")
+    with limited_to(own.name, "SubmitPolicy"):
+        first = submit(own, "--execution", "e")
+        assert (first.code, first.json["round"]) == (1, 1)
+        assert submit(own, "--repository", other.name).gate == (3, "retry", "engine-failed")
+    assert waive(own, ids(first)[0], "e").code == 0
+    with limited_to(own.name.replace("api", "*"), "SubmitPolicy"):
+        assert (submit(own).code, own.cli("verify").code) == (0, 0)
+
+    with limited_to(own.name, "ReadPolicy"):
+        for answer, code in ((first, 0), (theirs, 3)):
+            named, commit = ("--repository", answer.json["repository"]), ("--commit", answer.json["commit"])
+            for command in (
+                ("runs", *named),
+                ("runs", *named, *commit, "--sensor", "s"),
+                ("show", answer.row()["sensorRunId"], "--full"),
+                *((verb, "--execution", "e", *named) for verb in ("runs", "findings", "logs", "report")),
+            ):
+                assert own.cli(*command).code == code, command
+        assert own.cli("runs").code == 3
+    assert [row["round"] for row in listed(other, "runs", "--execution", "e")] == [1]
+
+
+def test_a_team_has_the_routes_of_its_repositories_alone():
+    for route in ROUTES:
+        for segment, allowed in {"host,pay,api": "{repository}" in route.path, "host,payroll,api": False}.items():
+            need = invoking(route.method, route.path.replace("{repository}", segment))
+            holders = [policy for policy in TEAM if any(allows(g, need) for g in granted(policy, "host/pay/*"))]
+            assert holders == (["ReadPolicy" if route.method == "GET" else "DecidePolicy"] if allowed else [])
+
+
+@pytest.mark.parametrize("edit", [{}, {"snapshot": None, "failure": "spoiled"}, {"legacyExecution": True}])
+def test_an_input_that_names_another_repository_stores_nothing(pair, stack, edit):
+    own, other = pair
+    execution = stack.ended(stack.start(uploaded(own, "--execution", "e") | {"repository": other.name} | edit))
+    stack.functions.wait()
+    assert (execution["status"], execution["error"]) == ("FAILED", "UsageError")
+    assert other.cli("findings", "--execution", "e", "--repository", other.name).code == 2
+
+
+def test_the_stacks_policy_is_added_to_every_round_and_no_team_can_write_it(pair, stack):
+    _, shop = pair
+    held = {
+        "required/sensorgate.toml": '[sensors.s]\nscript = "bin/no.sh"\ncommand = ["sh", "{script}"]\n',
+        "required/bin/no.sh": "exit 1",
+    }
+    try:
+        for key, text in reversed(held.items()):
+            stack.s3.put_object(Bucket=stack.bucket_name, Key=key, Body=text.encode())
+            answer = submit(shop)
+            assert answer.code == (1 if key.endswith(".toml") else 3)
+    finally:
+        stack.s3.delete_objects(Bucket=stack.bucket_name, Delete={"Objects": [{"Key": key} for key in held]})
+    assert (answer.row("s")["result"], answer.row("s.own")["result"]) == ("FAIL", "PASS")
+    writable = [where for policy in TEAM for verb, where, _ in granted(policy, shop.name) if verb == "s3:PutObject"]
+    assert [fnmatchcase(f"Bucket/{key}", *writable) for key in (keys.snapshot(shop.name, "0"), *held)] == [
+        True,
+        False,
+        False,
+    ]
