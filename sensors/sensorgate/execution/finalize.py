@@ -6,11 +6,12 @@ import signal
 from msgspec.structs import replace
 
 from sensorgate.basics import similarity, text
+from sensorgate.basics.error_line import error_line
 from sensorgate.catalog import CATALOG, Kind
-from sensorgate.execution import environment, process
+from sensorgate.execution import environment, explanations, process
 from sensorgate.execution.running_job import RunningJob
 from sensorgate.execution.scrubbing import Scrub, scrubber, stage_secrets
-from sensorgate.model.jobs import JobResult
+from sensorgate.model.jobs import JobResult, TreeKind
 from sensorgate.model.sensor_run import Proof
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Verdict
 from sensorgate.results.anchors import anchors
@@ -27,6 +28,10 @@ def finalize_result(context: RunningJob, verdict: Verdict) -> JobResult:
     if verdict.result is Result.FAIL and not findings:
         findings = (Finding(rule=RAW_OUTPUT_RULE, message=_output(last, scrub)),)
     findings = tuple(_placed(context, finding, scrub) for finding in findings)
+    if context.job.tree is TreeKind.CHANGE:
+        findings = tuple(explanations.completed(findings, lambda file: _source(context, file), scrub))
+    else:
+        findings = tuple(replace(finding, explanation=None) for finding in findings)
     explained = verdict.reason is not None and not verdict.idle
     proof, warnings = _proof(context)
     files = {file for finding in findings if (file := finding.file or "") in context.tree.state.files}
@@ -99,10 +104,16 @@ def _position(number: int | None) -> int | None:
 
 
 def _output(last: process.Exited | None, scrub: Scrub) -> str:
+    """The end of what the tool printed, under the line that names its error."""
     if last is None:
         return "failed with no output"
     tails = [tail for stream in (last.stdout, last.stderr) if (tail := scrub(stream.tail).strip())]
-    return "\n".join(tail[-_TAIL_CHARS // len(tails) :] for tail in tails) or f"exit {last.code} with no output"
+    if not tails:
+        return f"exit {last.code} with no output"
+    title = error_line("\n".join(tails))
+    room = _TAIL_CHARS - (len(title) + 1 if title else 0)
+    end = "\n".join(tail[-room // len(tails) :] for tail in tails)
+    return end if title is None or end.startswith(title) else f"{title}\n{end}"
 
 
 def _cause(context: RunningJob, verdict: Verdict, last: process.Exited | None, scrub: Scrub) -> str:

@@ -25,4 +25,6 @@ class Explanation(Value, frozen=True, kw_only=True):
     """A shell command, for the workspace's root, that runs the failed test again."""
     diff: str | None = None
     """The hunks that `sensorgate fix` would apply."""
+    fixable: bool = False
+    """Whether `sensorgate fix` mends the finding."""
     excerpt: Excerpt | None = None

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 DETAIL_BYTES = 200_000
 _SIDE_LIST_BYTES = 20_000
+_EXPLANATION_BYTES = 50_000
 _MESSAGE_CHARS, _NAME_CHARS = 4_000, 1_000
 # Room for the four counts of what was left out to grow from "0".
 _COUNTER_BYTES = 4 * 20
@@ -35,7 +36,7 @@ def fit(detail: Detail) -> Detail:
     promised = sum(_size(take(items, room // 10)) for items in (detail.files, detail.skipped))
     promised_failures = _size(take(detail.harness_failures, room // 4))
 
-    findings = take(map(_shortened, detail.findings), room - promised - promised_failures)
+    findings = take(_with_few_explained(map(_shortened, detail.findings)), room - promised - promised_failures)
     room -= _size(findings)
     failures = take(detail.harness_failures, room - promised)
     room -= _size(failures)
@@ -69,6 +70,14 @@ def take(items: Iterable[T], room: int) -> tuple[T, ...]:
 
 def _size(items: tuple[object, ...]) -> int:
     return len(to_json(items)) - 1 if items else 0
+
+
+def _with_few_explained(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Explanations have a share of their own, so that they do not crowd out the later findings."""
+    room = _EXPLANATION_BYTES
+    for finding in findings:
+        room -= len(to_json(finding.explanation)) if finding.explanation else 0
+        yield finding if room >= 0 else replace(finding, explanation=None)
 
 
 def _shortened(finding: Finding) -> Finding:

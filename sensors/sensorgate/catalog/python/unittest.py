@@ -26,11 +26,11 @@ def _run(context: "JobContext") -> Verdict:
     if "unittest" not in command:
         return undecided(Reason.SCRIPT_ERROR, "the command must hold `-m unittest`")
     at = command.index("unittest")
-    arguments = command[at + 1 :] or _discovery(context)
+    arguments = command[at + 1 :] or discovery(context)
     return run_tests(context, "unittest", [*command[:at], f"{PACKAGE}.unittest_reporter", *arguments], TEST_FILES)
 
 
-def _discovery(context: "JobContext") -> list[str]:
+def discovery(context: "JobContext") -> list[str]:
     """Left to itself, unittest never looks in a folder of tests that is not a package."""
     for name in ("tests", "test"):
         files = context.tree.state.by_folder.get(paths.join(context.job.folder, name), [])

@@ -1,6 +1,7 @@
 """`cargo fmt --check`, which knows each crate's edition and follows its modules."""
 
 import re
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -9,10 +10,12 @@ from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.rust import READS, TOOLCHAIN_FILES, crate
 from sensorgate.catalog.support.compiled_tests import less_skipped
 from sensorgate.catalog.support.flags import without
+from sensorgate.catalog.support.format_diff import with_diffs
 from sensorgate.model.verdict import Finding, Result, Verdict, by_findings
 
 _FORMATTED = re.compile(r"^Formatting (.+)", re.MULTILINE)
 _DIFFERENCE = re.compile(r"^Diff in (.+?)(?::| at line )(\d+):$|^Incorrect newline style in (.+)", re.MULTILINE)
+_HUNK = re.compile(r"^Diff in (?P<file>.+?)(?::| at line )(?P<line>\d+):\n(?P<body>(?:[-+ ].*\n)*)", re.MULTILINE)
 _ERROR = re.compile(r"^error(?:\[\w+\])?: (.+)\n +--> (.+):(\d+):(\d+)", re.MULTILINE)
 _LEFT_OUT = "left out: no `mod` names it, or rustfmt is told to skip it"
 
@@ -32,7 +35,7 @@ def check(context: JobContext) -> Verdict:
         Finding(file=file, line=line, rule="unformatted", message="File would be reformatted")
         for file, line in first_lines.items()
     ]
-    verdict = by_findings([*errors, *unformatted])
+    verdict = with_diffs(context, by_findings([*errors, *unformatted]), ("syntax",), partial(_diff, context, printed))
     read = {context.locate(file) for file in _FORMATTED.findall(printed)}
     if verdict.result is Result.PASS and (done.code or not read):
         return crate.failure(context, done)
@@ -40,6 +43,11 @@ def check(context: JobContext) -> Verdict:
         return replace(verdict, complete=False)
     skipped = {path: _LEFT_OUT for path in context.job.files if path not in read}
     return less_skipped(context, verdict, skipped)
+
+
+def _diff(context: JobContext, printed: str, path: str) -> str:
+    hunks = (hunk for hunk in _HUNK.finditer(printed) if context.locate(hunk["file"]) == path)
+    return "".join(f"@@ line {hunk['line']} @@\n{hunk['body']}" for hunk in hunks)
 
 
 def fix(context: JobContext) -> Verdict:

@@ -8,6 +8,7 @@ import msgspec
 
 from sensorgate.basics import text
 from sensorgate.catalog.context import JobContext
+from sensorgate.catalog.javascript.rerun import explained
 from sensorgate.catalog.javascript.testing import LOAD_RULE, Outcome
 from sensorgate.model.verdict import Finding, TestId, TestStatus, Unreadable
 from sensorgate.parsers import junit
@@ -66,6 +67,7 @@ def _of_file(context: JobContext, file: _File) -> Iterator[Outcome]:
             frame = re.search(rf"{re.escape(file.name)}:(\d+):\d+", said)
             line = int(frame[1]) if frame else test.location.line if test.location else None
             finding = Finding(file=file.name, line=line, rule=name, message=_message(context, said))
+            finding = explained(context, finding, TestId(path, name), said)
             yield Outcome(TestId(path, name), TestStatus.FAILED, finding, said)
         else:
             yield Outcome(TestId(path, name), TestStatus.PASSED if test.status == "passed" else TestStatus.SKIPPED)
@@ -74,6 +76,7 @@ def _of_file(context: JobContext, file: _File) -> Iterator[Outcome]:
     if heading or (file.status == "failed" and all(test.status != "failed" for test in file.assertion_results)):
         said = said or text.plain(file.message)
         finding = Finding(file=file.name, rule=LOAD_RULE, message=_message(context, said))
+        finding = explained(context, finding, TestId(path), said)
         yield Outcome(TestId(path), TestStatus.FAILED, finding, said)
 
 

@@ -13,6 +13,7 @@ from sensorgate.basics.serialization import Value
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import coverage, errors
 from sensorgate.catalog.javascript.common import NAMED_AS_TEST
+from sensorgate.catalog.javascript.rerun import explained
 from sensorgate.catalog.javascript.testing import LOAD_RULE, Outcome
 from sensorgate.catalog.support.flags import flag_name
 from sensorgate.model.verdict import Finding, TestId, TestStatus, Unreadable
@@ -34,6 +35,7 @@ class NodeEvent(Value, frozen=True):
     failure: str | None = None
     signal: str | None = None
     message: str = ""
+    stack: str = ""
 
     @property
     def whole_file(self) -> bool:
@@ -82,13 +84,15 @@ def outcomes(context: JobContext, events: Sequence[NodeEvent]) -> Iterator[Outco
 def _load_failure(context: JobContext, event: NodeEvent, stderr: str) -> Outcome:
     message = junit.stable(errors.last_thrown(stderr) or stderr[-2_000:] or event.message)
     finding = Finding(file=event.file, rule=LOAD_RULE, message=message)
-    return Outcome(TestId(context.locate(event.file)), TestStatus.FAILED, finding, stderr)
+    test = TestId(context.locate(event.file))
+    return Outcome(test, TestStatus.FAILED, explained(context, finding, test, stderr), stderr)
 
 
 def _outcome(context: JobContext, event: NodeEvent, name: str) -> Outcome:
     test = TestId(context.locate(event.file), name) if event.file else None
     if event.at_fault:
         finding = Finding(file=event.file or None, line=event.line, rule=name, message=junit.stable(event.message))
+        finding = explained(context, finding, test, event.stack) if test else finding
         return Outcome(test, TestStatus.FAILED, finding, event.message)
     # A test that failed only through its subtests has no finding, and nothing in its own body failed.
     return Outcome(test, TestStatus.SKIPPED if event.skipped else TestStatus.PASSED)

@@ -25,6 +25,7 @@ export default async function* report(events) {
       failure: error?.failureType,
       signal: error?.signal ?? undefined,
       message: String(data.message ?? error?.cause?.message ?? error?.message ?? ""),
+      stack: String(error?.cause?.stack ?? "").slice(-20_000),
     };
     yield `${JSON.stringify(event)}\n`;
   }

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import coverage
+from sensorgate.catalog.javascript.rerun import explained
 from sensorgate.catalog.javascript.testing import LOAD_RULE, Outcome
 from sensorgate.model.verdict import Finding, TestId, TestStatus, Unreadable
 from sensorgate.parsers import junit
@@ -58,4 +59,5 @@ def _outcome(context: JobContext, home: Path, case: junit.Case) -> Outcome:
         return Outcome(test, TestStatus.SKIPPED if case.outcome is junit.CaseStatus.SKIPPED else TestStatus.PASSED)
     frame = re.search(rf"^ ❯ (?:.*[ /])?{re.escape(paths.name(case.classname))}:(\d+):\d+$", case.text, re.MULTILINE)  # noqa: RUF001
     finding = replace(junit.finding(case), file=str(file), line=frame and int(frame[1]), rule=test.name or LOAD_RULE)
-    return Outcome(test, TestStatus.FAILED, finding, case.message)
+    folder = "" if home == context.tree.root else context.locate(str(home))
+    return Outcome(test, TestStatus.FAILED, explained(context, finding, test, case.text, folder), case.message)

@@ -3,8 +3,12 @@
 import re
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from sensorgate.basics import text
 from sensorgate.catalog.python.testing.events import Result
+from sensorgate.catalog.python.testing.rerun import rerun_command
+from sensorgate.catalog.support.failed_test import explanation
 from sensorgate.model.verdict import Finding
 from sensorgate.parsers import junit
 
@@ -43,15 +47,18 @@ def finding(context: "JobContext", failure: Result) -> Finding:
     defined_in = context.locate(failure.defined_in)
     file = defined_in if defined_in in context.tree.state.files else None
     traceback = text.plain(failure.traceback)
+    places = _places(context, traceback)[::-1]
+    explained = explanation(context, places, rerun_command(context, failure))
     if failure.is_collection:
-        return crash(context, traceback, failure.rule or "collection", file)
-    line = next((line for path, line in reversed(_places(context, traceback)) if path == file), failure.line)
+        return replace(crash(context, traceback, failure.rule or "collection", file), explanation=explained)
+    line = next((line for path, line in places if path == file), failure.line)
     unknown_fixture = _NO_FIXTURE.search(traceback)
     return Finding(
         file=file and str(context.tree.root / file),
         line=line,
         rule=text.clean(failure.rule),
         message=unknown_fixture[1] if unknown_fixture else junit.stable(text.plain(failure.message)) or "failed",
+        explanation=explained,
     )
 
 
