@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sensorgate.agents.claims import claimed
+from sensorgate.agents.claims import read_answers
 from support.kit import finish
 from support.reviewing import Reviewer, events, ledger, linter, nit, start
 
@@ -148,7 +148,7 @@ def test_a_disabled_stage_starts_no_producer(ws):
     ],
 )
 def test_only_the_last_line_is_a_claim(output, claims):
-    assert claimed(output) == claims
+    assert read_answers(output).claims == claims
 
 
 def test_the_producer_is_told_which_check_its_change_broke(ws):

@@ -92,7 +92,7 @@ def test_what_the_agent_cannot_mend_lets_it_stop_with_the_reason_shown(ws):
 def test_other_events_and_agents_that_the_gate_started_run_nothing(ws):
     linter(ws)
     start(ws, {"a.py": "BAD"})
-    assert shown(hook(ws, "PreToolUse")) == ""
+    assert "nothing was checked for the event PreToolUse" in shown(hook(ws, "PreToolUse"))
     assert "stands aside" in shown(hook(ws, "Stop", env={"SENSORGATE_LINEAGE": "1,"}))
     assert ws.calls() == []
 

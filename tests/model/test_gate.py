@@ -7,15 +7,31 @@ from sensorgate.model import gate
 from sensorgate.model.gate import Action, PastRound, RoundTotals, Rules, StageHistory
 
 RARELY = st.sampled_from([False] * 5 + [True])
-NOT_COUNTED = {"disabled", "cap-spent", "stuck", "workspace-modified", "reviewer-unavailable", "undecided"}
+NOT_COUNTED = {
+    "disabled",
+    "cap-spent",
+    "stuck",
+    "workspace-modified",
+    "reviewer-unavailable",
+    "undecided",
+    "checkpoint-owed",
+}
 
 
 @st.composite
 def tallies(draw):
     blocking = draw(st.booleans())
+    gating, blamed = draw(st.sampled_from([0, 0, 0, 1, 2, 3])), draw(RARELY)
     return RoundTotals(
         modified=draw(RARELY),
-        gating=draw(st.sampled_from([0, 0, 0, 1, 2, 3])),
+        gating=gating,
+        blamed=blamed,
+        only_weakened=gating > 0 and not blamed and draw(st.booleans()),
+        check_changes=draw(RARELY),
+        unchecked_required=draw(RARELY),
+        repeat_after_fix=draw(RARELY),
+        fixes_breed=draw(RARELY),
+        checkpoint_owed=draw(st.booleans()),
         undecided=draw(RARELY),
         reviewed=blocking or draw(RARELY),
         blocking_review=blocking,
@@ -27,7 +43,14 @@ def tallies(draw):
 
 
 def rules(caps):
-    return st.builds(Rules, max_rounds=caps, min_rounds=st.integers(1, 3), can_confirm=st.booleans())
+    return st.builds(
+        Rules,
+        max_rounds=caps,
+        min_rounds=st.integers(1, 3),
+        can_confirm=st.booleans(),
+        checkpoint=st.booleans(),
+        escalate_check_changes=st.booleans(),
+    )
 
 
 def rounds(at_least=1):
@@ -37,7 +60,7 @@ def rounds(at_least=1):
 def play(rules, rounds, authorizations=0, past=()):
     for tally, tree in rounds:
         standing = StageHistory(rules=rules, tree_digest=tree, past=past, authorizations=authorizations)
-        past = (*past, PastRound(gate.exit_for(standing, tally), tree, tally.gating))
+        past = (*past, PastRound(gate.exit_for(standing, tally), tree, tally.gating, tally.only_weakened))
     return past
 
 
@@ -46,8 +69,10 @@ def play(rules, rounds, authorizations=0, past=()):
 def test_it_never_advances_while_something_gates_or_the_round_is_incomplete(rules, rounds, authorizations):
     for (tally, _), past in zip(rounds, play(rules, rounds, authorizations), strict=True):
         doubts = (tally.gating, tally.undecided, tally.slot_empty, tally.modified, tally.return_to_plan)
-        assert not (past.gate.action is Action.ADVANCE and any(doubts))
-        assert past.gate.action is not Action.FIX or tally.gating
+        owed = tally.checkpoint_owed and rules.checkpoint
+        for_a_person = tally.unchecked_required or (tally.check_changes and rules.escalate_check_changes)
+        assert not (past.gate.action is Action.ADVANCE and any((*doubts, tally.blamed, owed, for_a_person)))
+        assert past.gate.action is not Action.FIX or tally.gating or tally.blamed or owed
 
 
 @given(rules(st.integers(1, 3)), rounds(4), st.integers(0, 2))
@@ -61,6 +86,28 @@ def test_past_the_cap_only_the_tree_that_just_advanced_is_checked(rules, rounds,
         now for now, again in zip(past, rechecks, strict=True) if now.gate.reason not in NOT_COUNTED and not again
     ]
     assert len(counted) <= rules.max_rounds + authorizations
+
+
+@settings(max_examples=150)
+@given(rules(st.none()), rounds(3))
+def test_the_exits_for_fixes_need_a_blocking_reviewer_and_a_third_counted_round(rules, rounds):
+    counted = 0
+    for (tally, _), past in zip(rounds, play(rules, rounds), strict=True):
+        counted += past.gate.reason not in NOT_COUNTED
+        applies = counted >= 3 and tally.blocking_review and (tally.repeat_after_fix or tally.fixes_breed)
+        assert past.gate not in (gate.REPEAT_AFTER_FIX, gate.FIXES_BREED_FINDINGS) or applies
+        assert not (applies and past.gate == gate.BLOCKING_FAILURE)
+
+
+@given(rules(st.none()), rounds(3))
+def test_with_no_cap_neither_a_stall_nor_a_weakened_check_goes_on(rules, rounds):
+    past = play(rules, rounds)
+    stalled = [now.gate.action is not Action.ESCALATE and now.gate.reason in NOT_COUNTED for now in past]
+    assert not any(all(stalled[at : at + 3]) for at in range(len(past) - 2))
+    weakened = [
+        now.only_weakened and now.gate.action is Action.FIX for now in past if now.gate.reason not in NOT_COUNTED
+    ]
+    assert not any(all(weakened[at : at + 2]) for at in range(len(weakened) - 1))
 
 
 @given(rules(st.integers(0, 3)), rounds(12))

@@ -54,6 +54,8 @@ def test_history_is_only_appended_to_and_each_event_does_only_its_own_work(histo
                 assert after == before
             elif event == "claimed":
                 assert after.outstanding == before.outstanding
+            elif event == "checkpoint":
+                assert (after.status, after.reopen_count) == (before.status, before.reopen_count)
             elif event in ("raised", "sustained"):
                 assert after.status == (before.status if before.status in DECIDED else Status.OPEN)
                 assert after.reopen_count - before.reopen_count == (before.status in ("claimed", "closed"))

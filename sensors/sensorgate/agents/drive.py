@@ -1,7 +1,7 @@
 """The loop: the producer, then a round, until the gate says something that the producer cannot answer."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
@@ -10,9 +10,10 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from sensorgate.agents import producer
+from sensorgate.agents.claims import Answers, only_known
 from sensorgate.agents.feedback import has_work
 from sensorgate.agents.producer import Produced
-from sensorgate.basics.text import abbreviated_list, head
+from sensorgate.basics.text import head
 from sensorgate.execution.reviewer.context_file import write_producer_context
 from sensorgate.local.round import unopened
 from sensorgate.model import gate, ledger
@@ -21,6 +22,8 @@ from sensorgate.model.round_key import RoundKey
 from sensorgate.model.tree_state import Request
 from sensorgate.model.verdict import Status
 from sensorgate.policy.types import Stage
+from sensorgate.render import agent
+from sensorgate.steps import query
 from sensorgate.steps.journal import read_ledger
 from sensorgate.steps.plan import check_order
 from sensorgate.steps.prepare import Options, Prepared, begin, identified, prepare, stage_at_start
@@ -42,24 +45,22 @@ def drive(
     `tell` hears what is about to happen, what each producer printed, and every round but the last.
     """
     deadline = time.monotonic() + budget
+    options = replace(options, fail_fast=True)
     # With no git there is no base to trust, so the producer stays the one that the policy names now.
     stage = stage_at_start(options, state.home())
     _admit(store, options, stage)
     notices = list(pin_at_start(store, options))
     for played in count(1):
         prepared = prepare(identified(options, state.home(), store), state.home())
-        claims: Sequence[str] = ()
+        answers = Answers()
         if _needs_work(store, prepared):
             tell("running the producer")
             produced = _produce(store, prepared, stage, deadline - time.monotonic())
             tell(produced)
             if produced.code != 0:
                 return _stopped(options, produced, budget)
-            claims = produced.claims
-        known, unknown = known_claims(store, options, claims)
-        if unknown:
-            notices.append(f"the producer claimed findings that this stage does not have: {abbreviated_list(unknown)}")
-        last = play(replace(options, addressed=known))
+            answers = produced.answers
+        last = play_answered(store, options, play, answers, "the producer")
         if not (has_work(last) or last.gate == gate.CONFIRMATION_OWED):
             break
         if stage.max_rounds is None and played >= gate.UNCAPPED_ROUNDS:
@@ -85,10 +86,12 @@ def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
     return () if begun.pinned else begun.notices
 
 
-def known_claims(store: Store, options: Options, claims: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-    """The claims that name a finding of the stage, and the rest. A model's slip must not cost it the round."""
-    known = read_ledger(store, stage_key(store, options)).findings if claims else {}
-    return tuple(claim for claim in claims if claim in known), [claim for claim in claims if claim not in known]
+def play_answered(store: Store, options: Options, play: Play, answers: Answers, speaker: str) -> Report:
+    """A round with an agent's claims and choices. Its notices name those that could not be recorded."""
+    if answers.claims or answers.choices:
+        answers = only_known(answers, read_ledger(store, stage_key(store, options)).findings, speaker)
+    played = play(replace(options, addressed=answers.claims, choices=answers.choices))
+    return replace(played, notices=(*answers.notices, *played.notices))
 
 
 def _admit(store: Store, options: Options, stage: Stage) -> None:
@@ -122,9 +125,12 @@ def _produce(store: Store, prepared: Prepared, stage: Stage, seconds: float) -> 
     rounds = store.rounds(request.key)
     findings = ledger.fold(store.journal(request.key)).values()
     open_ = sorted((f for f in findings if f.status in (Status.OPEN, Status.CLAIMED)), key=lambda f: not f.gating)
-    held = [row for last in rounds[-1:] for row in store.round_rows(last) if row.held]
+    last = query.round_report(store, rounds[-1]) if rounds else None
+    feedback = agent.message(last) if last and has_work(last) else None
     with TemporaryDirectory(dir=state.make_folder(state.home() / "producers"), ignore_cleanup_errors=True) as name:
-        context = cache(partial(write_producer_context, Path(name), request, len(rounds) + 1, tree, open_, held))
+        context = cache(
+            partial(write_producer_context, Path(name), request, len(rounds) + 1, tree, open_, last, feedback)
+        )
         return producer.run(stage, tree.root, context, seconds, Path(name))
 
 

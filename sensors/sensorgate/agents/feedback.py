@@ -1,15 +1,10 @@
-"""When a round sends an agent back to work, and what of its report the agent may read."""
-
-import re
-
-from msgspec.structs import replace
+"""When a round sends an agent back to work."""
 
 from sensorgate.model import gate
 from sensorgate.model.gate import Action, Gate
 from sensorgate.model.round import Report
-from sensorgate.model.verdict import Result
-
-_WAY_AROUND = re.compile(r"--config(?![\w-])|\bguard\s*=")
+from sensorgate.model.sensor_run import SensorRun
+from sensorgate.model.verdict import Reason, Result
 
 
 def may_send_back(exit_: Gate | None) -> bool:
@@ -20,13 +15,10 @@ def may_send_back(exit_: Gate | None) -> bool:
 def has_work(report: Report) -> bool:
     if report.gate and report.gate.action is Action.FIX:
         return True
-    rows = (row for row in report.sensor_runs if row.held)
-    return may_send_back(report.gate) and any(
-        row.blamed or (row.result is Result.FAIL and row.detail.counts.gating) for row in rows
-    )
+    return may_send_back(report.gate) and any(_mendable(row) for row in report.sensor_runs if row.held)
 
 
-def for_agent(report: Report) -> Report:
-    """Without the clauses of its notices that tell a person how to set the policy or a guard aside."""
-    kept = ("; ".join(part for part in notice.split("; ") if not _WAY_AROUND.search(part)) for notice in report.notices)
-    return replace(report, notices=tuple(filter(None, kept)))
+def _mendable(row: SensorRun) -> bool:
+    """An agent can install a package, as well as edit code."""
+    has_findings = row.result is Result.FAIL and row.detail.counts.gating > 0
+    return has_findings or row.blamed or row.reason is Reason.MISSING_DEPENDENCY

@@ -1,19 +1,20 @@
 """A coding agent's session as a stage: pin the base when the agent starts, and run a round when it stops."""
 
-import json
 import os
 import re
 from itertools import count, takewhile
 
-import msgspec
 from msgspec.structs import replace
 
-from sensorgate.agents.claims import claimed
-from sensorgate.agents.drive import Play, known_claims, pin_at_start, stage_key
-from sensorgate.agents.feedback import for_agent, has_work, may_send_back
+from sensorgate.agents.claims import read_answers
+from sensorgate.agents.drive import Play, pin_at_start, play_answered, stage_key
+from sensorgate.agents.events import Agent, AgentEvent, Moment
+from sensorgate.agents.feedback import has_work, may_send_back
+from sensorgate.agents.replies import BLOCKS_IN_A_ROW
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.names import NAME_PATTERN
 from sensorgate.basics.serialization import Value, digest
+from sensorgate.basics.text import head
 from sensorgate.execution.process import LINEAGE
 from sensorgate.model.gate import UNCAPPED_ROUNDS, Action
 from sensorgate.model.round import Report, Round
@@ -24,21 +25,8 @@ from sensorgate.store.protocol import Store
 from sensorgate.system import state
 from sensorgate.workspace.git.pins import Pins
 
-EVENT_BYTES = 64 * 1024 * 1024
-
-# Claude Code and Codex use the first name of each pair, and Gemini CLI the second.
-_SESSION_START = "SessionStart"
-_PROMPT = ("UserPromptSubmit", "BeforeAgent")
-_STOP = ("Stop", "AfterAgent")
 _SESSION_CHARS = 180
-
-
-class AgentEvent(msgspec.Struct, frozen=True):
-    hook_event_name: str
-    session_id: str = ""
-    cwd: str | None = None
-    last_assistant_message: str | None = None
-    prompt_response: str | None = None
+_MAY_SEND_NO_SESSION = (Agent.KIRO, Agent.COPILOT)
 
 
 class HookAnswer(Value, frozen=True):
@@ -47,32 +35,27 @@ class HookAnswer(Value, frozen=True):
     notices: tuple[str, ...] = ()
 
 
-def read_event(data: bytes) -> AgentEvent:
-    if len(data) > EVENT_BYTES:
-        raise UsageError("the event on stdin is larger than 64 MiB")
-    try:
-        return msgspec.convert(json.loads(data), AgentEvent)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise UsageError(f"stdin must hold an agent's hook event as JSON: {error}") from error
-
-
 def answer(store: Store, event: AgentEvent, options: Options, play: Play) -> HookAnswer:
     """An execution named in `options` is used as it is. Otherwise the session has one for each task."""
-    name = event.hook_event_name
-    if name not in (_SESSION_START, *_PROMPT, *_STOP):
-        return HookAnswer()
+    if event.moment is Moment.OTHER:
+        known = "it acts only when a session or a prompt starts, and when the agent stops"
+        return HookAnswer(notices=(f"nothing was checked for the event {head(event.name, 100)}: {known}",))
+    if event.moment is Moment.INTERRUPTED:
+        return HookAnswer(notices=("nothing was checked, because the agent was interrupted",))
     # A reviewer may be an agent that has this very hook, and each would start the other without end.
     if LINEAGE in os.environ:
         return HookAnswer(notices=("the hook stands aside, because sensorgate itself started this agent",))
     if options.execution is None:
         options = _in_session(store, event, options)
-    if name in _STOP:
+    if event.moment is Moment.STOP:
         return _stop(store, event, options, play)
     return HookAnswer(notices=pin_at_start(store, options))
 
 
 def _in_session(store: Store, event: AgentEvent, options: Options) -> Options:
-    session = event.session_id
+    session = event.session
+    if not session and event.agent in _MAY_SEND_NO_SESSION:
+        session = f"{event.agent}-{digest(str(options.path.resolve()))[:12]}"
     if not session:
         raise UsageError("the event has no session_id to name the execution by; pass --execution ID")
     if len(session) > _SESSION_CHARS or not re.fullmatch(NAME_PATTERN, session):
@@ -85,7 +68,9 @@ def _in_session(store: Store, event: AgentEvent, options: Options) -> Options:
     later = takewhile(has_begun, (f"{session}.{task}" for task in count(2)))
     tasks = [session, *later]
     current = replace(options, execution=tasks[-1])
-    if event.hook_event_name in _PROMPT and _settled(store, current):
+    # With no id to tell them apart, a new session is the next task in its folder.
+    new_session = not event.session and event.moment is Moment.SESSION_START and has_begun(tasks[-1])
+    if new_session or (event.moment is Moment.PROMPT and _settled(store, current)):
         return replace(options, execution=f"{session}.{len(tasks) + 1}")
     return current
 
@@ -101,13 +86,14 @@ def _settled(store: Store, options: Options) -> bool:
 
 
 def _stop(store: Store, event: AgentEvent, options: Options, play: Play) -> HookAnswer:
-    claims, _ = known_claims(store, options, claimed(event.last_assistant_message or event.prompt_response or ""))
-    report = for_agent(play(replace(options, addressed=claims)))
+    report = play_answered(store, options, play, read_answers(event.last_message or ""), "the agent")
     if not has_work(report):
         return HookAnswer(report)
     rounds = store.rounds(RoundKey.of(report))[::-1]
     in_a_row = len(list(takewhile(lambda round_: may_send_back(round_.gate), rounds)))
-    if rounds[0].rules.max_rounds is None and in_a_row and in_a_row % UNCAPPED_ROUNDS == 0:
+    # An agent that gives up by itself would leave the user with no word of what remains.
+    most = UNCAPPED_ROUNDS if rounds[0].rules.max_rounds is None else BLOCKS_IN_A_ROW.get(event.agent)
+    if most and in_a_row and in_a_row % most == 0:
         return HookAnswer(report, notices=(f"findings remain after {in_a_row} rounds, so the agent may stop",))
     return HookAnswer(report, back_to_work=True)
 

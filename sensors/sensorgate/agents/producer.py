@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
-from sensorgate.agents.claims import claimed
+from sensorgate.agents.claims import Answers, read_answers
 from sensorgate.basics import text
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.serialization import Value
@@ -17,6 +17,7 @@ from sensorgate.policy.types import Stage
 
 _FOR_SENSORS = re.compile(r"\{(?:files?|script|report|proof)\}")
 _SHOWN_CHARS = 4_000
+_ANSWER_BYTES = 1024 * 1024
 
 
 class Produced(Value, frozen=True):
@@ -24,7 +25,7 @@ class Produced(Value, frozen=True):
     """None if it ran out of time, negative after a signal."""
     output: str
     """The end of what it printed, masked."""
-    claims: tuple[str, ...]
+    answers: Answers
 
 
 def require(stage: Stage) -> None:
@@ -38,12 +39,18 @@ def run(stage: Stage, root: Path, context: Callable[[], Path], seconds: float, s
     places = {"root": str(root), "stage": stage.name}
     argv = command.expand(stage.producer, (), lambda name: places.get(name) or str(context()))
     exited = process.run(argv, root, {**os.environ, "PWD": str(root)}, seconds, spill, Event())
-    last_line = exited.stdout.last_line.read()
-    claims = claimed(last_line.decode(errors="replace")) if isinstance(last_line, bytes) else ()
-    return Produced(exited.code, "\n".join(filter(None, map(_end, (exited.stdout, exited.stderr)))), claims)
+    whole = exited.stdout.read()
+    said = whole[-_ANSWER_BYTES:].decode(errors="replace") if isinstance(whole, bytes) else exited.stdout.tail
+    return Produced(
+        exited.code, "\n".join(filter(None, map(_end, (exited.stdout, exited.stderr)))), read_answers(_masked(said))
+    )
 
 
 def _end(stream: Stream) -> str:
+    return _masked(stream.tail).strip()[-_SHOWN_CHARS:]
+
+
+def _masked(printed: str) -> str:
     # The shell's PWD is named like a password, and masking it would blank out every path.
     secrets = text.secret_values({name: value for name, value in os.environ.items() if name != "PWD"})
-    return text.mask(stream.tail, secrets).strip()[-_SHOWN_CHARS:]
+    return text.mask(printed, secrets)

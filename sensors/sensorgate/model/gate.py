@@ -38,6 +38,11 @@ class Gate(Value, frozen=True):
     def exit_code(self) -> int:
         return EXIT_CODES[self.action]
 
+    @property
+    def counts(self) -> bool:
+        """Whether a round that ends so spends the cap."""
+        return self not in _NOT_COUNTED
+
 
 DISABLED = Gate(GateOutcome.CAPPED, Action.ADVANCE, "disabled")
 CAP_SPENT = Gate(GateOutcome.CAPPED, Action.ESCALATE, "cap-spent")
@@ -48,6 +53,9 @@ RETURN_TO_PLAN = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "return-to-plan")
 REOPENED_TWICE = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "reopened-twice")
 FINDINGS_REMAIN = Gate(GateOutcome.CAPPED, Action.ESCALATE, "findings-remain")
 COUNT_RISING = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "count-rising")
+REPEAT_AFTER_FIX = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "repeat-after-fix")
+FIXES_BREED_FINDINGS = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "fixes-breed-findings")
+CHECKPOINT_OWED = Gate(GateOutcome.CONTINUE, Action.FIX, "checkpoint-owed")
 BLOCKING_FAILURE = Gate(GateOutcome.CONTINUE, Action.FIX, "blocking-failure")
 CHECK_WEAKENED = Gate(GateOutcome.DIVERGING, Action.ESCALATE, "check-weakened")
 CHANGE_BROKE_CHECK = Gate(GateOutcome.CONTINUE, Action.FIX, "change-broke-check")
@@ -63,7 +71,8 @@ ENGINE_FAILED = Gate(GateOutcome.CONTINUE, Action.RETRY, "engine-failed")
 PRODUCER_FAILED = Gate(GateOutcome.CONTINUE, Action.RETRY, "producer-failed")
 BUDGET_SPENT = Gate(GateOutcome.CAPPED, Action.RETRY, "budget-spent")
 
-_STALLED = (STUCK, WORKSPACE_MODIFIED, UNDECIDED)
+# Giving a choice that is owed must not spend the cap, or the last round could never advance.
+_STALLED = (STUCK, WORKSPACE_MODIFIED, UNDECIDED, CHECKPOINT_OWED)
 _NOT_COUNTED = (*_STALLED, DISABLED, CAP_SPENT, REVIEWER_UNAVAILABLE)
 
 
@@ -74,6 +83,7 @@ class Rules(Value, frozen=True, kw_only=True):
     """Whether the caller named an execution, in which a review can be run again."""
     require_checked: tuple[str, ...] = ()
     escalate_check_changes: bool = False
+    checkpoint: bool = False
 
 
 class PastRound(Value, frozen=True):
@@ -100,7 +110,7 @@ class StageHistory(Value, frozen=True, kw_only=True):
 
     @property
     def counted(self) -> list[PastRound]:
-        return [past for past in self.past if past.gate not in _NOT_COUNTED]
+        return [past for past in self.past if past.gate.counts]
 
     @property
     def rounds_left(self) -> int | None:
@@ -110,7 +120,7 @@ class StageHistory(Value, frozen=True, kw_only=True):
         spent = 0
         for index, past in enumerate(self.past):
             free = spent >= self.rules.max_rounds and index > 0 and self.past[index - 1].advanced(past.tree_digest)
-            spent += past.gate not in _NOT_COUNTED and not free
+            spent += past.gate.counts and not free
         return max(0, self.rules.max_rounds + self.authorizations - spent)
 
 
@@ -132,6 +142,9 @@ class RoundTotals(Value, frozen=True, kw_only=True):
     slot_empty: bool = False
     return_to_plan: bool = False
     reopened_twice: bool = False
+    repeat_after_fix: bool = False
+    fixes_breed: bool = False
+    checkpoint_owed: bool = False
 
 
 def round_totals(
@@ -180,6 +193,7 @@ def exit_for(history: StageHistory, now: RoundTotals) -> Gate:
     enough = len(counts) >= history.rules.min_rounds
     comparable = len(counts) >= 3 and not any(past.cut_short for past in history.counted[-2:])
     rising = comparable and counts[-3] < counts[-2] < counts[-1]
+    fixed_twice = now.blocking_review and len(counts) >= 3
     weakened_before = any(past.only_weakened for past in history.counted[-1:])
     clean_before = any(not past.gating and past.gate != CHANGE_BROKE_CHECK for past in history.counted[-1:])
     table = (
@@ -190,11 +204,14 @@ def exit_for(history: StageHistory, now: RoundTotals) -> Gate:
         (now.only_weakened and weakened_before, CHECK_WEAKENED),
         ((now.gating or now.blamed) and last_allowed, FINDINGS_REMAIN),
         (now.reviewed and rising, COUNT_RISING),
+        (now.gating and fixed_twice and now.repeat_after_fix, REPEAT_AFTER_FIX),
+        (now.gating and fixed_twice and now.fixes_breed, FIXES_BREED_FINDINGS),
         (now.gating, BLOCKING_FAILURE),
         (now.blamed, CHANGE_BROKE_CHECK),
         (now.undecided, UNDECIDED),
         (now.check_changes and history.rules.escalate_check_changes, CHECK_CHANGED),
         (now.unchecked_required, UNCHECKED_CHANGE),
+        (now.checkpoint_owed and history.rules.checkpoint, CHECKPOINT_OWED),
         (not now.blocking_review or not history.rules.can_confirm, CLEAN),
         (not now.review_findings and enough, EMPTY_ROUND),
         (clean_before and enough, TWO_CLEAN_ROUNDS),

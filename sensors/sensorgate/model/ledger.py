@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.versions import Fields, upgrades
+from sensorgate.model.checkpoint import Choice, ChoiceKind
+from sensorgate.model.line_origins import fix_round
 from sensorgate.model.round_key import Origin
 from sensorgate.model.verdict import DECIDED, RAW_OUTPUT_RULE, Finding, Status
 
@@ -22,6 +24,7 @@ class FindingEventKind(StrEnum):
     WAIVED = "waived"
     DEFERRED = "deferred"
     SPLIT = "split"
+    CHECKPOINT = "checkpoint"
 
 
 SIGHTINGS = (FindingEventKind.RAISED, FindingEventKind.SUSTAINED)
@@ -36,6 +39,7 @@ class FindingEvent(Value, frozen=True, kw_only=True, omit_defaults=True):
     finding: Finding | None = None
     reason: str | None = None
     reference: str | None = None
+    choice: ChoiceKind | None = None
 
 
 class JournalEntry(Origin, frozen=True, kw_only=True):
@@ -91,6 +95,7 @@ class HistoryItem(Value, frozen=True, kw_only=True):
     actor: str | None = None
     reason: str | None = None
     reference: str | None = None
+    choice: ChoiceKind | None = None
 
 
 class LedgerFinding(Value, frozen=True, kw_only=True):
@@ -114,6 +119,12 @@ class LedgerFinding(Value, frozen=True, kw_only=True):
     provenance: dict[str, str] | None = None
     tree_digest: str = ""
     """The tree on which it was last seen."""
+    origin: str | None = None
+    first_round: int | None = None
+    """For a reviewer's finding, the round that first raised it."""
+    checkpoint_owed: bool = False
+    """A reviewer's gating finding on a fix's lines owes a choice until one is made, even after it closes."""
+    choice: ChoiceKind | None = None
     history: tuple[HistoryItem, ...] = ()
 
     @property
@@ -200,9 +211,7 @@ class StageLedger(Value, frozen=True, kw_only=True):
         if not (known and event.finding and event.event is FindingEventKind.RAISED):
             return False
         now = _described(entry, event.sensor_id or "", event.finding)
-        return known == replace(
-            now, status=known.status, reopen_count=known.reopen_count, tree_digest=known.tree_digest
-        )
+        return known == replace(now, tree_digest=known.tree_digest, **_standing(known))
 
 
 def fold(journal: Iterable[JournalEntry], only: Set[str] | None = None) -> dict[str, LedgerFinding]:
@@ -219,6 +228,7 @@ def fold(journal: Iterable[JournalEntry], only: Set[str] | None = None) -> dict[
                     actor=entry.actor,
                     reason=event.reason,
                     reference=event.reference,
+                    choice=event.choice,
                 )
                 history[event.finding_id].append(item)
     return {key: replace(finding, history=tuple(history[key])) for key, finding in findings.items()}
@@ -226,6 +236,13 @@ def fold(journal: Iterable[JournalEntry], only: Set[str] | None = None) -> dict[
 
 def claims(finding_ids: Iterable[str]) -> Iterator[FindingEvent]:
     return (FindingEvent(finding_id=finding_id, event=FindingEventKind.CLAIMED) for finding_id in finding_ids)
+
+
+def choices(made: Iterable[Choice]) -> Iterator[FindingEvent]:
+    for one in made:
+        yield FindingEvent(
+            finding_id=one.finding_id, event=FindingEventKind.CHECKPOINT, choice=one.choice, reason=one.reason or None
+        )
 
 
 def with_status(finding: Finding, ledger: Ledger, tree_digest: str) -> Finding:
@@ -237,17 +254,34 @@ def with_status(finding: Finding, ledger: Ledger, tree_digest: str) -> Finding:
 def _apply(findings: dict[str, LedgerFinding], entry: JournalEntry, event: FindingEvent) -> FindingEventKind | None:
     """Update `findings`, and give the name that history has for the event. None if it had no effect."""
     before = findings.get(event.finding_id)
+    if event.event is FindingEventKind.CHECKPOINT:
+        if before is None:
+            return None
+        findings[event.finding_id] = replace(before, choice=event.choice, checkpoint_owed=False)
+        return event.event
     status, kind = _next(before, event.event, entry.tree_digest)
     described = _described(entry, event.sensor_id or "", event.finding) if event.finding else before
     if described is None or status is None:
         return None
+    choice, first_round = (before.choice, before.first_round) if before else (None, entry.round)
+    from_fix = described.severity is not None and described.gating and fix_round(described.origin) > 0
+    owed = from_fix or bool(before and before.checkpoint_owed)
     findings[event.finding_id] = replace(
         described,
         status=status,
+        first_round=None if described.severity is None else first_round,
+        choice=choice,
+        checkpoint_owed=owed and choice is None and status not in DECIDED,
         reopen_count=(before.reopen_count if before else 0) + (kind is FindingEventKind.REOPENED),
         tree_digest=entry.tree_digest if event.event in SIGHTINGS else described.tree_digest,
     )
     return kind
+
+
+def _standing(finding: LedgerFinding) -> dict[str, object]:
+    """The fields that come from a finding's history, and not from what a sensor says of it."""
+    names = ("status", "reopen_count", "first_round", "checkpoint_owed", "choice")
+    return {name: getattr(finding, name) for name in names}
 
 
 def _next(
@@ -284,5 +318,6 @@ def _described(entry: JournalEntry, sensor_id: str, finding: Finding) -> LedgerF
         rule=finding.rule,
         body=review.body if review else "",
         provenance=review.provenance if review else None,
+        origin=finding.origin,
         tree_digest=entry.tree_digest,
     )

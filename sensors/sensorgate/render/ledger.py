@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sensorgate.basics.error_line import error_line
 from sensorgate.basics.text import head
 from sensorgate.model.ledger import HistoryItem, LedgerFinding
 from sensorgate.model.verdict import RAW_OUTPUT_RULE
@@ -49,9 +50,12 @@ def _cells(finding: LedgerFinding) -> list[str]:
 
 def _title(finding: LedgerFinding) -> str:
     lines = finding.title.strip().splitlines() or [""]
-    return head(safe(lines[-1 if finding.rule == RAW_OUTPUT_RULE else 0]), _TITLE_CHARS)
+    title = (error_line(finding.title) or lines[-1]) if finding.rule == RAW_OUTPUT_RULE else lines[0]
+    return head(safe(title), _TITLE_CHARS)
 
 
 def _event(item: HistoryItem) -> list[str]:
     who = f"round {item.round}" if item.actor is None else f"{item.actor}: {item.reason}"
+    if item.choice:
+        who = ": ".join(filter(None, (who, item.choice, item.reason)))
     return [item.timestamp, item.event, safe(who + (f" ({item.reference})" if item.reference else ""))]

@@ -84,7 +84,7 @@ def _chapter(report: Report, proof_link: ProofLink | None) -> Chapter:
     )
     rows = sorted(report.sensor_runs, key=lambda row: (not row.held, row.idle or row.result is Result.PASS))
     acts = [_disclosure(act) for act in report.disclosures]
-    notices = [f"- {code(notice, 1_000)}" for notice in report.notices]
+    notices = [f"- {code(notice, 1_000)}" for notice in (*wording.about_fixes(report), *report.notices)]
     listings = [
         Section(rank=_Rank.SENSOR, noun="sensor", title=_TABLE, items=[_row(row) for row in rows]),
         Section(rank=_Rank.DISCLOSURE, noun="decision", title="**Decided by people**\n", items=acts),
@@ -155,12 +155,14 @@ def _details(row: SensorRun, proof_link: ProofLink | None) -> Iterator[Section]:
 def _finding(finding: Finding) -> str:
     first, _, rest = mask(finding.message).strip().partition("\n")
     label = wording.label(finding)
-    if rest and not label:
-        first, rest = "", f"{first}\n{rest}"
     if finding.review:
         rest = f"{rest}\n{finding.review.body}"
+    if explanation := finding.explanation:
+        frames = (f"at {frame.file}:{frame.line}  {frame.code}" for frame in explanation.frames)
+        rest = "\n".join(filter(None, (rest, *frames, explanation.rerun, explanation.diff)))
     parts = [code(part, 400) for part in (wording.location(finding), label, first) if part]
     status = f", **{finding.status}**" if finding.status in DECIDED else ""
+    status += f", {origin}" if (origin := wording.origin(finding)) else ""
     return f"- {' '.join([*parts, f'({code(finding.id)}{status})'])}{block(rest)}"
 
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from sensorgate.basics.text import abbreviated_list, count, plain
+from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.model.gate import Action
 from sensorgate.model.round import Report
 from sensorgate.model.sensor_run import HarnessFailure, SensorRun
-from sensorgate.model.verdict import DECIDED, Finding, Reason
+from sensorgate.model.verdict import Reason
 from sensorgate.render import wording
+from sensorgate.render.findings import Limits, findings_of, quoted
 from sensorgate.render.style import RESULT_COLOURS, Style, safe
 
-_FINDINGS_SHOWN = 50
-_FAILURES_SHOWN = 5
-_ASIDES_SHOWN = 10
-_LINES_SHOWN = 25
+_TERMINAL = Limits(findings=50, alike=10, lines=25, failures=5, asides=10)
+_EVERYTHING = Limits()
 _ACTION_COLOURS = {
     Action.ADVANCE: "green",
     Action.FIX: "red",
@@ -22,17 +21,18 @@ _ACTION_COLOURS = {
 }
 
 
-def render(report: Report, style: Style | None = None) -> str:
+def render(report: Report, style: Style | None = None, limits: Limits = _TERMINAL) -> str:
     style = style or Style()
     rows = report.sensor_runs
     width = max((len(row.sensor_id) for row in rows), default=0)
     sections = [
         [_heading(report, style)],
         [_row_line(row, width, style) for row in rows],
-        *(list(_findings(row, _FINDINGS_SHOWN, style)) for row in rows),
-        *(list(_failures(row, _FAILURES_SHOWN, style)) for row in rows),
-        *(list(_asides(row, _ASIDES_SHOWN, style)) for row in rows),
-        list(_unchecked(report, style)),
+        *(list(findings_of(row, limits, style)) for row in rows),
+        *(list(_failures(row, limits, style)) for row in rows),
+        *(list(_asides(row, limits, style)) for row in rows),
+        list(_unchecked(report, limits, style)),
+        [safe(line) for line in wording.about_fixes(report)],
         [
             *(f"{style('decided:', 'cyan')} {safe(wording.disclosure(act))}" for act in report.disclosures),
             *notices(report.notices, style),
@@ -60,9 +60,9 @@ def render_row(row: SensorRun, style: Style) -> str:
         [
             [_row_line(row, 0, style)],
             [f"  {style(name.ljust(10), 'dim')}  {safe(value)}" for name, value in facts.items() if value],
-            list(_findings(row, None, style)),
-            list(_failures(row, None, style)),
-            list(_asides(row, None, style)),
+            list(findings_of(row, _EVERYTHING, style)),
+            list(_failures(row, _EVERYTHING, style)),
+            list(_asides(row, _EVERYTHING, style)),
             notices(row.notices, style),
         ]
     )
@@ -93,55 +93,22 @@ def _row_line(row: SensorRun, width: int, style: Style) -> str:
     return f"  {result}  {row.sensor_id.ljust(width)}  {safe(wording.headline(row))}{aside}"
 
 
-def _findings(row: SensorRun, limit: int | None, style: Style) -> Iterator[str]:
+def _failures(row: SensorRun, limits: Limits, style: Style) -> Iterator[str]:
     detail = row.detail
-    if row.review and row.review.summary:
-        yield style(f"Review by {safe(row.review.filled_by or '')}", "bold")
-        yield from _quoted(row.review.summary, limit and _LINES_SHOWN, style)
-    if not detail.counts.findings:
-        return
-    yield style(f"Findings of {row.sensor_id}", "bold")
-    shown = detail.findings[:limit]
-    for finding in shown:
-        yield from _finding(finding, limit and _LINES_SHOWN, style)
-    if more := detail.counts.findings - len(shown):
-        yield style(f"  and {more:,} more: sensorgate show {row.sensor_run_id} --full", "dim")
-
-
-def _finding(finding: Finding, limit: int | None, style: Style) -> Iterator[str]:
-    first, _, rest = plain(finding.message).strip().partition("\n")
-    label, place = wording.label(finding), wording.location(finding)
-    if not label and rest:
-        first, rest = "", f"{first}\n{rest}"
-    status = f" {finding.status}" if finding.status in DECIDED else ""
-    parts = (
-        style(f"{safe(place)}:", "bold") if place else "",
-        style(safe(label), "red" if finding.gates else "dim"),
-        safe(first),
-        style(f"[{finding.id}{status}]", "dim"),
-    )
-    yield "  " + " ".join(filter(None, parts))
-    if remark := finding.review:
-        done_when = (remark.provenance or {}).get("closurePredicate")
-        rest = "\n".join(filter(None, (rest, remark.body, done_when and f"Closed when: {done_when}")))
-    yield from _quoted(rest, limit, style)
-
-
-def _failures(row: SensorRun, limit: int | None, style: Style) -> Iterator[str]:
-    detail = row.detail
-    shown = detail.harness_failures[:limit]
+    shown = detail.harness_failures[: limits.failures]
     if shown:
         yield style(f"{row.sensor_id} {wording.failure_title(row)}", "bold") + style(" (not a finding)", "dim")
     for failure in shown:
         yield f"  {style(failure.reason, 'yellow')}{safe(_circumstances(failure))}"
-        yield from _quoted(failure.stderr, None, style)
+        yield from quoted(failure.stderr, _EVERYTHING, style)
     if more := len(detail.harness_failures) + detail.harness_failures_omitted - len(shown):
         yield style(f"  and {more:,} more: sensorgate show {row.sensor_run_id} --full", "dim")
     for reason in dict.fromkeys(failure.reason for failure in shown):
-        yield f"  What to do: {wording.remedy(row, reason)}"
+        if row.blamed or reason is Reason.MISSING_DEPENDENCY or not limits.for_agent:
+            yield f"  What to do: {wording.remedy(row, reason)}"
 
 
-def _asides(row: SensorRun, limit: int | None, style: Style) -> Iterator[str]:
+def _asides(row: SensorRun, limits: Limits, style: Style) -> Iterator[str]:
     """The checks that changed and the flaky tests. Neither need hold the stage, and a reviewer should see both."""
     detail = row.detail
     changes = [(f"{wording.check_change(one)} ({one.kind})", one.message) for one in detail.check_changes]
@@ -152,21 +119,21 @@ def _asides(row: SensorRun, limit: int | None, style: Style) -> Iterator[str]:
     ):
         if items:
             yield style(title, "bold")
-        for name, message in items[:limit]:
+        for name, message in items[: limits.asides]:
             yield f"  {safe(name)}"
-            yield from _quoted(message, limit and _LINES_SHOWN, style)
-        if more := len(items) + omitted - len(items[:limit]):
+            yield from quoted(message, limits, style)
+        if more := len(items) + omitted - len(items[: limits.asides]):
             yield style(f"  and {more:,} more: sensorgate show {row.sensor_run_id} --full", "dim")
 
 
-def _unchecked(report: Report, style: Style) -> Iterator[str]:
+def _unchecked(report: Report, limits: Limits, style: Style) -> Iterator[str]:
     """The files that a sensor skipped, with the cause. The last line names the others, which no sensor was given."""
     skipped = [one for one in report.unchecked.files if one.sensor_id]
     if skipped:
         yield style("Changed and not checked", "bold")
-    for one in skipped[:_ASIDES_SHOWN]:
+    for one in skipped[: limits.asides]:
         yield f"  {safe(one.file)}: {safe(one.why)} {style(f'({one.sensor_id})', 'dim')}"
-    if more := len(skipped[_ASIDES_SHOWN:]):
+    if more := len(skipped) - len(skipped[: limits.asides]):
         yield style(f"  and {more:,} more", "dim")
 
 
@@ -176,14 +143,6 @@ def _circumstances(failure: HarnessFailure) -> str:
         return code
     more = ", …" if failure.file_count > len(failure.sample_files) else ""
     return f"{code}, on {count(failure.file_count, 'file')}: {', '.join(failure.sample_files)}{more}"
-
-
-def _quoted(text: str, limit: int | None, style: Style) -> Iterator[str]:
-    """Someone else's lines, marked so that none can pass for the gate's own. A long text keeps its end."""
-    lines = plain(text).strip("\n").splitlines()
-    if limit and len(lines) > limit:
-        lines = ["…", *lines[-limit:]]
-    return (f"    {style('|', 'dim')} {line}".rstrip() for line in lines)
 
 
 def _action(report: Report, style: Style) -> str:

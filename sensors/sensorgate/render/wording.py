@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sensorgate.basics.text import abbreviated_list, count, head
 from sensorgate.model import gate
 from sensorgate.model.ledger import LedgerFinding
+from sensorgate.model.line_origins import fix_round
 from sensorgate.model.round import Changes, Disclosure, Report
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, CheckChange, Finding, FlakyTest, Reason, Result
@@ -91,6 +92,23 @@ def label(finding: Finding) -> str:
     return "" if finding.rule == RAW_OUTPUT_RULE else finding.rule or ""
 
 
+def origin(finding: Finding | LedgerFinding) -> str:
+    """Empty unless a fix wrote the finding's line."""
+    number = fix_round(finding.origin)
+    return f"from the fix after round {number}" if number else ""
+
+
+def about_fixes(report: Report) -> Iterator[str]:
+    if report.checkpoint:
+        yield (
+            f"checkpoint: a fix brought in {abbreviated_list(report.checkpoint, 10)}; "
+            "choose for each to delete, restructure, split or keep that code"
+        )
+    if split := report.split_candidate:
+        rounds = " and ".join(map(str, split.rounds))
+        yield f"split candidate: all that gated in rounds {rounds} lies in {head(split.file, 400)}"
+
+
 def gravity(severity: int, gates: bool) -> str:
     band = next((name for floor, name in _BANDS if severity >= floor), "nit")
     return band if gates else f"{band} follow-up"
@@ -171,6 +189,9 @@ def _exit(report: Report, exit_: gate.Gate) -> str:
     decided = abbreviated_list(
         [row.sensor_id for row in rows if row.severity is Severity.BLOCKING and row.result is Result.FAIL]
     )
+    stalled = "reached no verdict; a person must mend the sensors or their tools"
+    if report.checkpoint and not held:
+        stalled = "went by with a choice owed; a person must give it with --checkpoint ID=CHOICE:REASON"
     if all(row.idle for row in rows):
         clean = "nothing was in scope, so nothing was checked"
     else:
@@ -178,13 +199,16 @@ def _exit(report: Report, exit_: gate.Gate) -> str:
     return {
         gate.DISABLED: "the stage is disabled (max_rounds = 0), so nothing was checked",
         gate.CAP_SPENT: f"the stage has used all its rounds; a person can allow one more with {authorize}",
-        gate.STUCK: "three rounds in a row reached no verdict; a person must mend the sensors or their tools",
+        gate.STUCK: f"three rounds in a row {stalled}",
         gate.WORKSPACE_MODIFIED: "the tree changed under the sensors; stop whatever writes to it, and run again",
         gate.REVIEWER_UNAVAILABLE: "no reviewer gave a valid review; a person must mend it or add a fallback",
         gate.RETURN_TO_PLAN: "the reviewer says that the plan is wrong, which no fix can mend; a person must replan",
         gate.REOPENED_TWICE: f"a finding came back twice after a fix; a person must settle it, or use {decide}",
         gate.FINDINGS_REMAIN: f"findings remain at the last allowed round; a person can use {decide}, and {authorize}",
         gate.COUNT_RISING: f"each of the last two rounds had more blockers; a person must replan, or use {decide}",
+        gate.REPEAT_AFTER_FIX: f"a finding is back on the lines of its own fix; a person must replan, or use {decide}",
+        gate.FIXES_BREED_FINDINGS: f"the fixes cause most of what gates; a person must replan, or use {decide}",
+        gate.CHECKPOINT_OWED: "nothing gates, but a choice is owed; run again with --checkpoint ID=CHOICE:REASON",
         gate.BLOCKING_FAILURE: f"{' and '.join(fixes)}, then run again{claim}",
         gate.CHECK_WEAKENED: f"a check is weakened for a second round; a person must settle it, or use {decide}",
         gate.CHANGE_BROKE_CHECK: f"{broken} works on the base, and the change stops it; mend the cause, then run again",

@@ -1,7 +1,7 @@
 """From a sensor's plan and its outcomes to its row. A job with no answer is BLOCKED, never left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from sensorgate.basics.text import clean, count, head
 from sensorgate.model import ledger
 from sensorgate.model.jobs import Job, JobResult, SensorPlan, ShardResult
 from sensorgate.model.ledger import Ledger, LedgerFinding, StageLedger
+from sensorgate.model.line_origins import UNKNOWN, LineOrigins
 from sensorgate.model.round import Round
 from sensorgate.model.sensor_run import Evidence, FullDetail, Proof, ReviewSummary, SensorRun, sensor_run_id
 from sensorgate.model.verdict import RAW_OUTPUT_RULE, Finding, Reason, Result, Status, combine, rank, undecided
@@ -27,7 +28,12 @@ _UNANSWERED = undecided(Reason.KILLED, "the runner gave no answer for these file
 
 
 def build_row(
-    round_: Round, plan: SensorPlan, outcomes: Sequence[ShardResult], known: StageLedger, now: str
+    round_: Round,
+    plan: SensorPlan,
+    outcomes: Sequence[ShardResult],
+    known: StageLedger,
+    now: str,
+    origins: LineOrigins | None = None,
 ) -> tuple[SensorRun, FullDetail]:
     """`known` is the sensor's part of the ledger, as it was when the round opened."""
     sensor = plan.sensor
@@ -36,6 +42,9 @@ def build_row(
     sketches = {file: sketch for _, check in answered for file, sketch in check.sketches.items()}
     identified = _identified(round_, plan, answered, earlier, _renames(plan, known, sketches))
     findings = [ledger.with_status(finding, earlier, round_.tree_digest) for finding in identified]
+    if round_.number > 1:
+        sustained = {name for _, check in answered if check.verdict.review for name in check.verdict.review.sustained}
+        findings = [_traced(finding, origins, finding.id in sustained, sketches) for finding in findings]
     full = detail(plan, answered, findings)
 
     verdicts = [check.verdict for _, check in answered]
@@ -94,6 +103,20 @@ def answers(plan: SensorPlan, outcomes: Sequence[ShardResult]) -> list[tuple[Job
     return answered
 
 
+def _traced(finding: Finding, origins: LineOrigins | None, sustained: bool, existing: Container[str]) -> Finding:
+    """The finding with its origin. One that a review only sustained is first moved to where its line is now."""
+    if origins is None or not (finding.file and finding.line):
+        return replace(finding, origin=UNKNOWN)
+    file, line = finding.file, finding.line
+    if sustained:
+        if finding.id not in origins.places:
+            return replace(finding, origin=UNKNOWN)
+        file, line = origins.places[finding.id]
+    origin = origins.of(file, line) if file in existing or file in origins.files else UNKNOWN
+    explanation = finding.explanation if (file, line) == (finding.file, finding.line) else None
+    return replace(finding, file=file, line=line, origin=origin, explanation=explanation)
+
+
 def _renames(plan: SensorPlan, known: StageLedger, sketches: dict[str, similarity.Sketch]) -> dict[str, str]:
     """From files that went with findings still on them, to files that had none until now."""
     if not plan.gone:
@@ -121,7 +144,10 @@ def _identified(
                 tails[job.folder] += 1
                 yield replace(finding, id=fingerprint.finding_id(namespace, job.folder, tails[job.folder]))
             # Two projects, or two batches, may each report a defect in a file that they share. It is one defect.
-            elif finding.line is None or first_seen.setdefault(finding, job.index) == job.index:
+            elif (
+                finding.line is None
+                or first_seen.setdefault(replace(finding, explanation=None), job.index) == job.index
+            ):
                 placed.append(finding)
     yield from fingerprint.identify(placed, earlier, renames, namespace)
 

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.text import abbreviated_list, clean, head
-from sensorgate.model import gate, ledger
+from sensorgate.model import fixes, gate, ledger
 from sensorgate.model.ledger import FindingEvent, FindingEventKind, JournalEntry, StageLedger
 from sensorgate.model.round import Report, Round, report, stage_history
 from sensorgate.model.sensor_run import FullDetail, SensorRun
 from sensorgate.model.unchecked import left_by, with_files
-from sensorgate.model.verdict import combine
+from sensorgate.model.verdict import Finding, combine
 from sensorgate.policy.types import Severity
 from sensorgate.steps import query, standing
 from sensorgate.steps.journal import ROUNDS_BETWEEN_SAVES, read_ledger, save_ledger
@@ -89,14 +89,27 @@ def _close(
     unchecked = with_files(round_.unchecked, left_by(full_details), round_.rules.require_checked)
     entry = _entry(round_, full_details, known, meanwhile, now)
     reviewers = {row.sensor_id for row in rows if row.review and row.severity is Severity.BLOCKING}
-    findings = known.after([entry]).findings.values() if reviewers else ()
+    reviewed = reviewers or any(finding.checkpoint_owed for finding in known.findings.values())
+    findings = known.after([entry]).findings.values() if reviewed else ()
+    blocking = {row.sensor_id for row in rows if row.severity is Severity.BLOCKING}
+    owed = [finding.id for finding in findings if finding.sensor_id in blocking and finding.checkpoint_owed]
     blockers = [finding for finding in findings if finding.sensor_id in reviewers and finding.outstanding]
     unanswered = sorted(meanwhile.intersection(finding.id for finding in blockers) - entry.sighted)
     recurring = [finding.id for finding in blockers if finding.reopen_count >= 2]
     totals = gate.round_totals(
         rows, reopened_twice=bool(recurring), overtaken=bool(unanswered), unchecked_required=bool(unchecked.required)
     )
-    remarks = {"reopened twice or more": recurring, "raised by a concurrent round, unseen by this review": unanswered}
+    sighted = entry.sighted
+    repeated = fixes.repeated_after_fix(finding for finding in blockers if finding.id in sighted)
+    gating = _all_gating(full_details)
+    totals = replace(
+        totals, repeat_after_fix=bool(repeated), fixes_breed=fixes.fixes_breed(gating), checkpoint_owed=bool(owed)
+    )
+    remarks = {
+        "reopened twice or more": recurring,
+        "raised again on lines that were written to mend it": repeated,
+        "raised by a concurrent round, unseen by this review": unanswered,
+    }
     closed = replace(
         round_,
         gate=gate.exit_for(where, totals),
@@ -107,6 +120,9 @@ def _close(
         only_weakened=totals.only_weakened,
         cut_short=any(row.detail.cut_short for row in rows),
         unchecked=unchecked,
+        checkpoint=tuple(owed[: fixes.MOST_IDS]),
+        focus=fixes.focus_of(gating),
+        split_candidate=fixes.split_candidate(_last_counted(rounds), round_.number, gating),
         notices=(
             *round_.notices,
             *_modified(rows),
@@ -114,6 +130,18 @@ def _close(
         ),
     )
     return closed, entry
+
+
+def _all_gating(full_details: Sequence[tuple[SensorRun, FullDetail]]) -> list[Finding]:
+    """Empty for a round that was cut short, since what it found is not a fair sample."""
+    if any(row.detail.cut_short for row, _ in full_details):
+        return []
+    return [found for row, full in full_details if row.held for found in full.detail.findings if found.gates]
+
+
+def _last_counted(rounds: Sequence[Round]) -> Round | None:
+    counted = (other for other in rounds if other.gate and other.gate.counts and other.gate != gate.ENGINE_FAILED)
+    return max(counted, key=lambda other: other.sequence, default=None)
 
 
 def _entry(
@@ -140,6 +168,7 @@ def _entry(
         changes=(
             *ledger.claims(round_.addressed),
             *seen,
+            *ledger.choices(round_.choices),
             *(FindingEvent(finding_id=finding_id, event=FindingEventKind.CLOSED) for finding_id in cleared),
         ),
         reviewed=tuple(row.sensor_id for row in rows if row.review and row.review.filled_by),
@@ -152,7 +181,9 @@ def _sightings(row: SensorRun, full_detail: FullDetail) -> Iterator[FindingEvent
     sustained = set(full_detail.sustained)
     for finding in full_detail.detail.findings:
         event = FindingEventKind.SUSTAINED if finding.id in sustained else FindingEventKind.RAISED
-        yield FindingEvent(finding_id=finding.id, event=event, sensor_id=row.sensor_id, finding=finding)
+        # The row keeps the explanation. In the journal it would be repeated for every round.
+        bare = replace(finding, explanation=None)
+        yield FindingEvent(finding_id=finding.id, event=event, sensor_id=row.sensor_id, finding=bare)
 
 
 def _modified(rows: Sequence[SensorRun]) -> Iterator[str]:

@@ -23,11 +23,9 @@ def keep_origins(store: Store, round_: Round, rounds: Sequence[Round], state: Tr
     earlier = [other for other in rounds if other.sensors and other.number < round_.number]
     last = max(earlier, key=lambda other: other.number, default=None)
     previous = read_origins(store, last) if last else None
-    if last is None:
-        written, places = ORIGINAL, {}
-    elif previous is None:
-        written, places = UNKNOWN, {}
-    else:
+    written = UNKNOWN if last else ORIGINAL
+    places: dict[str, Place] = {}
+    if last and previous:
         written, places = after_round(last.number), _places(known, last, previous)
     origins = trace(state.line_hashes, state.base is not None, previous, written, places)
     with best_effort(_logger, "store the lines' origins", EngineError):

@@ -1,9 +1,11 @@
 """Answer a coding agent's hook event: pin the base at its start, and send it back while there is something to fix.
 
-The event is JSON on stdin. Exit 2, with the findings on stderr, sends the agent back to work.
-Any other code lets it stop.
+The event is JSON on stdin, and the answer is in that agent's own protocol.
+`sensorgate hook install AGENT [PATH]` adds the hook to the agent's settings in the workspace.
 """
 
+import shlex
+import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
@@ -11,48 +13,63 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sensorgate.agents import hook
+from sensorgate.agents import hook, replies
+from sensorgate.agents.events import EVENT_BYTES, Agent, read_event
+from sensorgate.agents.instructions import instructions
 from sensorgate.basics.errors import EngineError, UsageError
-from sensorgate.basics.serialization import to_json
+from sensorgate.basics.names import checked
 from sensorgate.basics.text import plain
 from sensorgate.cli import arguments, backend, output
-from sensorgate.model.gate import Action
+from sensorgate.model.gate import USAGE_EXIT_CODE, Action
 from sensorgate.model.round import Report
-from sensorgate.render import text, wording
+from sensorgate.policy.types import DEFAULT_STAGE
+from sensorgate.render import agent, wording
 from sensorgate.store.factory import open_store
 
 USAGE_CODE = 1
 """In place of 2, which would send the agent back to mend something that it cannot."""
 
-_BACK_TO_WORK = 2
-_HOW_TO_ANSWER = (
-    "Mend the causes without weakening any check, then finish again; the gate runs by itself when you do. "
-    "To claim findings, end with the line `ADDRESSED_FINDINGS: ID, ID`. "
-    "If you think that a finding is wrong, say why: only a person can waive it."
-)
+_AGENTS = [name.value for name in Agent]
 
 
 def configure(parser: ArgumentParser) -> None:
     arguments.add_place(parser)
+    parser.add_argument("words", nargs="*", metavar="AGENT", help="after `install`: one of " + ", ".join(_AGENTS))
+    parser.add_argument("--agent", choices=_AGENTS, help="who sends the event, where the event does not say")
     parser.set_defaults(path="")
 
 
 def execute(args: Namespace) -> int:
-    event = hook.read_event(sys.stdin.buffer.read(hook.EVENT_BYTES + 1))
-    options = replace(arguments.place_options(args), path=Path(args.path or event.cwd or "."))
+    if args.path == "install" and (args.words or not Path(args.path).is_dir()):
+        try:
+            return _install(args)
+        except UsageError as error:
+            print(f"sensorgate: {plain(str(error))}", file=sys.stderr)
+            return USAGE_EXIT_CODE
+    if args.words:
+        raise UsageError(f"hook takes one PATH, and was also given {shlex.join(args.words)}")
+    reply = _answer(args)
+    output.write(reply.stdout)
+    sys.stderr.write(reply.stderr)
+    return reply.code
+
+
+def _answer(args: Namespace) -> replies.Reply:
+    event = read_event(sys.stdin.buffer.read(EVENT_BYTES + 1), args.agent and Agent(args.agent))
+    if event.agent is Agent.GEMINI:
+        from sensorgate.agents.variables import restore_variables
+
+        restore_variables()
+    options = replace(arguments.place_options(args), path=Path(args.path or event.folder or "."), fail_fast=True)
     try:
         with closing(open_store()) as store:
             answer = hook.answer(store, event, options, backend.run_round)
     except (UsageError, EngineError, OSError) as error:
         answer = hook.HookAnswer(notices=(f"nothing was checked: {error}",))
     if answer.report and answer.back_to_work:
-        print(f"{text.render(answer.report)}{_HOW_TO_ANSWER}", file=sys.stderr)
-        return _BACK_TO_WORK
-    # Plain text on stdout would be an error to one agent and a part of the prompt to another.
+        return replies.send_back(event.agent, agent.message(answer.report, instructions(event, answer.report)))
     lines = [*answer.notices, *([_summary(answer.report)] if answer.report else [])]
-    message = plain("sensorgate: " + "\n".join(lines))
-    output.write(to_json({"systemMessage": message} if lines else {}) + b"\n")
-    return 0
+    return replies.let_go(event, plain("sensorgate: " + "\n".join(lines)) if lines else "")
 
 
 def _summary(report: Report) -> str:
@@ -66,4 +83,25 @@ def _summary(report: Report) -> str:
     )
     if gate and gate.action is Action.ADVANCE and not any(remarks):
         return f"{gate.action} ({gate.reason}): {wording.next_step(report)}"
-    return text.render(report).rstrip()
+    return agent.message(report).rstrip()
+
+
+def _install(args: Namespace) -> int:
+    from sensorgate.agents.install import install
+    from sensorgate.agents.settings import settings_of
+    from sensorgate.workspace.workspace import locate
+
+    if not 1 <= len(args.words) <= 2 or args.words[0] not in _AGENTS:
+        raise UsageError(f"use `sensorgate hook install AGENT [PATH]`, where AGENT is one of {', '.join(_AGENTS)}")
+    if args.execution is not None:
+        raise UsageError("hook install takes no --execution: each session names its own")
+    name, *path = args.words
+    flags = [] if args.stage == DEFAULT_STAGE else ["--stage", checked("stage", args.stage)]
+    flags += [] if args.config is None else ["--config", str(Path(args.config).resolve())]
+    settings = settings_of(Agent(name), "".join(f" {shlex.quote(flag)}" for flag in flags))
+    root, _ = locate(Path(*path))
+    added = install(root, settings)
+    done = f"added the hook for {' and '.join(added)} to" if added else "the hook is already in"
+    unreachable = () if shutil.which("sensorgate") else ("Put sensorgate on the PATH that the agent starts with.",)
+    output.write("".join(f"{line}\n" for line in (f"{done} {root / settings.file}", *settings.to_do, *unreachable)))
+    return 0

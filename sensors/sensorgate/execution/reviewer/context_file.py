@@ -12,8 +12,10 @@ from sensorgate.basics.text import clean
 from sensorgate.execution.reviewer import patch
 from sensorgate.execution.reviewer.patch import Patch
 from sensorgate.execution.running_job import RunningJob
+from sensorgate.model.checkpoint import SplitCandidate
 from sensorgate.model.ledger import LedgerFinding
-from sensorgate.model.sensor_run import HarnessFailure, SensorRun
+from sensorgate.model.round import Report
+from sensorgate.model.sensor_run import HarnessFailure
 from sensorgate.model.tree_state import Request
 from sensorgate.review.format import schema
 from sensorgate.workspace.tree import Tree
@@ -49,6 +51,10 @@ class ProducerContext(Context, frozen=True, kw_only=True):
     """The sensors that held the last round because no changed path matched them, each with its globs."""
     broken_checks: dict[str, tuple[HarnessFailure, ...]]
     """The sensors that the change kept from reaching a verdict in the last round, each with the causes."""
+    feedback: str | None
+    """The last round as a hooked agent would read it, if it left something to mend."""
+    checkpoint: tuple[str, ...]
+    split_candidate: SplitCandidate | None
 
 
 def write_context(context: RunningJob, refusal: str | None = None) -> Path:
@@ -79,9 +85,10 @@ def write_producer_context(
     round_: int,
     tree: Tree,
     findings: Sequence[LedgerFinding],
-    held: Sequence[SensorRun],
+    last: Report | None,
+    feedback: str | None,
 ) -> Path:
-    """`held` are the rows that held the last round."""
+    held = [row for row in last.sensor_runs if row.held] if last else []
     idle = {row.sensor_id for row in held if row.idle}
     change = patch.build(tree)
     content = ProducerContext(
@@ -89,6 +96,9 @@ def write_producer_context(
         findings=findings,
         unmatched={sensor.id: sensor.matches for sensor in request.stage.sensors if sensor.id in idle},
         broken_checks={row.sensor_id: row.detail.harness_failures for row in held if row.blamed},
+        feedback=feedback,
+        checkpoint=last.checkpoint if last else (),
+        split_candidate=last.split_candidate if last else None,
     )
     return _write(content, change, folder)
 
