@@ -56,7 +56,12 @@ def limited_to(pattern, policy):
         if threading.current_thread() is thread and not all(any(allows(g, need) for g in grants) for need in needs):
             code = "403" if operation == "HeadObject" else "AccessDenied"
             raise ClientError({"Error": {"Code": code, "Message": "not authorized"}}, operation)
-        return make(client, operation, parameters)
+        try:
+            return make(client, operation, parameters)
+        except ClientError as error:
+            if threading.current_thread() is thread and error.response["Error"]["Code"] == "NoSuchKey":
+                raise ClientError({"Error": {"Code": "AccessDenied"}}, operation) from error
+            raise
 
     with mock.patch.object(BaseClient, "_make_api_call", checked):
         yield
@@ -68,7 +73,7 @@ def pair(ws, stack):
     return repository(ws, f"{host}/pay/api", {"a.py": "BAD"}), repository(ws, f"{host}/pay/api2", {"a.py": ""})
 
 
-def test_a_team_submits_and_reads_its_own_and_nothing_else(pair):
+def test_a_team_submits_and_reads_its_own_and_nothing_else(pair, stack):
     own, other = pair
     theirs = submit(other, "--execution", "e")
     with limited_to(own.name, "SubmitPolicy"):
@@ -90,6 +95,7 @@ def test_a_team_submits_and_reads_its_own_and_nothing_else(pair):
             ):
                 assert own.cli(*command).code == code, command
         assert own.cli("runs").code == 3
+        assert stack.store.blob(f"executions/{keys.owner_mark(own.name)}missing") is None
     assert [row["round"] for row in listed(other, "runs", "--execution", "e")] == [1]
 
 

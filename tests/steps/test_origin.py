@@ -76,6 +76,13 @@ def test_a_stage_that_changes_the_remote_stays_in_its_execution(pair):
     assert payments.run("--execution", "next").json["repository"] == "example.com/another"
 
 
+def test_a_round_that_fails_with_git_is_still_its_repositorys_latest(pair):
+    _, website = pair
+    (website.root / ".git/config").write_text("[broken")
+    answer = website.round()
+    assert (answer.code, answer.json["repository"], answer.json["round"]) == (3, website.name, 2)
+
+
 def test_another_repository_in_the_same_folder_has_its_own_execution(ws, pair):
     payments, _ = pair
     third = repository(ws, "example.com/team/third", {"a.py": ""})

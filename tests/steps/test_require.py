@@ -62,7 +62,7 @@ def test_the_organisation_chooses_the_sensors_of_a_stage_that_it_names(ws, org):
 
 
 def test_an_edited_helper_is_not_answered_from_the_cache(ws, org):
-    (org / "policy.toml").write_text(POLICY.replace('needs = ["first"]', ""))
+    (org / "policy.toml").write_text(POLICY[POLICY.index("[sensors.s]") :].replace('needs = ["first"]', ""))
     ws.shell("exit 0", name="own")
     assert (ws.change({"a.py": ""}).code, ws.run().row()["cached"]) == (0, True)
     (org / "helper.sh").write_text("exit 1")

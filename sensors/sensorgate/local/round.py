@@ -16,9 +16,9 @@ from sensorgate.execution import environment
 from sensorgate.local.round_files import RoundFiles
 from sensorgate.model.jobs import Event, Listener, ShardResult
 from sensorgate.model.round import Report, Round, report
-from sensorgate.model.round_key import Origin
 from sensorgate.policy.types import DEFAULT_STAGE
 from sensorgate.steps.decide import abandon, decide
+from sensorgate.steps.locate import origin_of
 from sensorgate.steps.plan import Plan, plan
 from sensorgate.steps.prepare import Options, Prepared, identified, new_id, prepare
 from sensorgate.steps.record import record
@@ -120,7 +120,7 @@ def unopened(options: Options) -> Round:
     """A round for a failure that came before there was a plan."""
     execution_id, now = options.execution or new_id("e"), clock.now()
     return Round(
-        **(options.origin or Origin()).origin,
+        **origin_of(options, state.home()).origin,
         round_id=new_id("r"),
         execution_id=execution_id,
         stage=options.stage,

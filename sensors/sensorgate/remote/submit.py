@@ -18,11 +18,11 @@ from sensorgate.basics.text import clean, head
 from sensorgate.catalog import outdated_builds
 from sensorgate.local.round import cause_of
 from sensorgate.model.round import Report, report
-from sensorgate.model.round_key import Origin
 from sensorgate.remote import missing_configs, time_limit
 from sensorgate.remote.bucket import Bucket
 from sensorgate.remote.messages import Receipt, Submission, blanked, check_size, error_message
 from sensorgate.steps import query
+from sensorgate.steps.locate import origin_of
 from sensorgate.steps.prepare import Options, identified, new_id, prepare
 from sensorgate.store.aws.failures import translated
 from sensorgate.store.aws.stack import outputs
@@ -148,12 +148,13 @@ def submit(
         stack = Stack(stack_name)
         try:
             options = stack.identified(options)
-            submission = replace(submission, **(options.origin or Origin()).origin)
             submission = stack.claimed(stack.upload(options, submission))
         except (EngineError, OSError) as error:
             if not start:
                 raise
-            submission = replace(submission, failure=head(cause_of(error), 2_000))
+            submission = replace(
+                submission, **origin_of(options, state.home()).origin, failure=head(cause_of(error), 2_000)
+            )
             return stack.run(stack.claimed(submission), wait=True)
         return stack.run(submission, wait) if start else submission
     except (EngineError, OSError) as error:

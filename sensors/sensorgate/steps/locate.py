@@ -57,6 +57,11 @@ class Options(Value, frozen=True, kw_only=True):
         return self.origin.execution_key(self.execution or "").at(self.stage)
 
 
+def origin_of(options: Options, home: Path) -> Origin:
+    """As far as it is known, where `identified` may have failed."""
+    return options.origin or origins.last_known(options.path, options.repository, options.execution or "", home)
+
+
 def identified(options: Options, home: Path, store: Store | None = None) -> Options:
     """The options with their origin, which says whose execution the id names."""
     if options.origin is not None:

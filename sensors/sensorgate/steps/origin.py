@@ -1,12 +1,14 @@
 """Which repository, branch and commit a workspace is, and so which execution an id means there."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
 
-from sensorgate.basics.errors import AccessDeniedError
+from sensorgate.basics.best_effort import best_effort
+from sensorgate.basics.errors import AccessDeniedError, EngineError
 from sensorgate.basics.names import checked_repository
 from sensorgate.basics.serialization import Value, digest, pack, unpack
 from sensorgate.basics.text import clean
@@ -18,6 +20,8 @@ from sensorgate.workspace.git import identity
 from sensorgate.workspace.git.commands import HEAD, Repository
 from sensorgate.workspace.git.pins import Pin, Pins, place_of
 from sensorgate.workspace.listing import Listing
+
+_logger = logging.getLogger(__name__)
 
 REPOSITORY_VARIABLE = "SENSORGATE_REPOSITORY"
 BRANCH_VARIABLE = "SENSORGATE_BRANCH"
@@ -66,6 +70,17 @@ def remember(root: Path, key: ExecutionKey, home: Path) -> None:
     file = _name_file(root, key.execution, home)
     if key.repository and remembered(file) != key and Pins(home, key.stored_id).first():
         write_whole(file, pack(_Remembered(key=key)))
+
+
+def last_known(path: Path, name: str | None, execution: str, home: Path) -> Origin:
+    """For a round that failed because git did: it must still be filed where it hides the execution's last advance."""
+    if name := name or os.environ.get(REPOSITORY_VARIABLE):
+        return Origin(repository=checked_repository(name))
+    with best_effort(_logger, "read the execution's repository", EngineError, OSError):
+        for folder in (path.resolve(), *path.resolve().parents):
+            if key := remembered(_name_file(folder, execution, home)):
+                return Origin(repository=key.repository)
+    return Origin()
 
 
 def remembered(file: Path) -> ExecutionKey | None:

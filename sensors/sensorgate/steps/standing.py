@@ -29,7 +29,7 @@ def opening_ledger(store: Store, request: Request) -> StageLedger:
     """The ledger that a new round starts from, once the journal has the branch's decisions."""
     if request.repository is None or request.branch is None:
         return read_ledger(store, request.key)
-    standing = [one for one in store.standing(request.repository, request.branch, request.stage.name) if not one.ended]
+    standing = store.standing(request.repository, request.branch, request.stage.name)
     for _ in range(_ATTEMPTS):
         known = read_ledger(store, request.key)
         missing = enumerate(_entries(request, known, standing), start=known.length + 1)
@@ -74,7 +74,7 @@ def _entries(request: Request, known: StageLedger, standing: Sequence[StandingDe
     """What the journal lacks: first the findings, then the decisions on them."""
     taken = {decision_id(act) for act in known.acts if act.changes}
     newest = {one.sighting.finding_id: one for one in sorted(standing, key=lambda one: one.id)}
-    fresh = [one for one in newest.values() if one.id not in taken]
+    fresh = [one for one in newest.values() if not one.ended and one.id not in taken]
     if not fresh:
         return
     alike = _by_likeness(known.findings)
