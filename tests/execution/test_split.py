@@ -11,7 +11,7 @@ from support.split import CODE, SUITE, ran, same_row
 @pytest.fixture
 def suite(ws):
     def start(files=(), **keys):
-        ws.table("sensors.s", use="pytest", **{"shards": 2, "env": NO_PLUGINS | {"LOG": str(ws.outside)}, **keys})
+        ws.table("sensors.s", use="pytest", **{"shards": 2, "env": NO_PLUGINS | {"LOG": f"{ws.outside}/log"}, **keys})
         ws.branch_off({**SUITE, **dict(files)})
         ws.write({"maths.py": CODE + "# edited\n"})
 
@@ -39,7 +39,7 @@ def test_the_next_round_is_balanced_by_this_one(ws, suite):
 
 
 def test_failures_and_a_file_that_does_not_load_are_found_once(ws, suite):
-    suite()
+    suite(blame=False)
     ws.write({"maths.py": CODE.replace("2 * n", "3 * n"), "test_new.py": "def broken(:\n"})
     split = ws.run()
     ws.table("sensors.s", **ws.tables["sensors.s"] | {"shards": 1})
@@ -90,8 +90,8 @@ def test_a_test_that_needs_the_one_before_it_is_not_failed_by_the_cut(ws, suite)
     assert "only when their whole file runs: test_one.py::test_second" in answer.notices
 
 
-def test_a_part_that_exits_early_is_no_pass(ws, suite):
-    suite(blame=False)
+def test_a_part_that_exits_early_leaves_no_verdict_though_another_has_a_failure_to_waive(ws, suite):
+    suite({"test_old.py": "def test_old():\n    assert 0\n"}, blame=False)
     ws.write({"maths.py": CODE.replace("return n // 2", "__import__('os')._exit(0)")})
     assert ws.run().verdict == ("INCONCLUSIVE", "no-verdict")
 

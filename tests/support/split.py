@@ -1,4 +1,4 @@
-"""A small suite whose tests note which process ran them, in the folder that `LOG` names."""
+"""A small suite whose tests note which process ran them, in files whose paths start with `LOG`."""
 
 CODE = "def double(n):\n    return 2 * n\ndef half(n):\n    return n // 2\n"
 SUITE = {
@@ -6,7 +6,7 @@ SUITE = {
     "maths.py": CODE,
     "log.py": """import os
 def note(name):
-    with open(f"{os.environ['LOG']}/{os.getpid()}.ran", "a") as file:
+    with open(f"{os.environ['LOG']}.{os.getpid()}.ran", "a") as file:
         print(name, file=file)
 """,
     "test_one.py": """import os, pytest

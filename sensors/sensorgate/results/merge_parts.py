@@ -9,6 +9,8 @@ from sensorgate.basics.text import count
 from sensorgate.model.part import Part
 from sensorgate.model.verdict import Reason, Result, Tests, Verdict, rank
 
+_TOOL_WORKED = (None, Reason.NO_TESTS, Reason.MISSING_DEPENDENCY)
+
 
 def finished(verdict: Verdict) -> bool:
     """Whether the runner says that it reached every test that it was given."""
@@ -34,7 +36,16 @@ def unsplittable(parts: Sequence[Part]) -> str:
 
 
 def merged(verdicts: Sequence[Verdict]) -> Verdict:
-    """The worst of them, with the findings and the counts of all."""
+    """The worst of them, with the findings and the counts of all.
+
+    A part that crashed or hung leaves the suite with no verdict, as it would a run in one piece. Were the others'
+    failures to outrank it, waiving those would let the stage advance on tests that never ran.
+    """
+    if broken := [verdict for verdict in verdicts if verdict.reason not in _TOOL_WORKED]:
+        worst = max(broken, key=lambda verdict: rank(verdict.result))
+        failures = sum(len(verdict.findings) for verdict in verdicts)
+        notices = (f"shards: the parts that did finish had {count(failures, 'finding')}",) if failures else ()
+        return replace(worst, notices=(*worst.notices, *notices))
     # A part may hold only skipped tests.
     telling = [verdict for verdict in verdicts if verdict.reason is not Reason.NO_TESTS] or list(verdicts)
     worst = max(telling, key=lambda verdict: (rank(verdict.result), not finished(verdict)))
@@ -44,7 +55,7 @@ def merged(verdicts: Sequence[Verdict]) -> Verdict:
     tests = Tests(sum(c.executed for c in counts), sum(c.failed for c in counts), sum(c.skipped for c in counts))
     planted = [verdict.planted_failure_seen for verdict in verdicts if verdict.planted_failure_seen is not None]
     notices = [notice for verdict in verdicts for notice in verdict.notices]
-    notices += (f"a part gave no verdict ({one.reason}): {one.cause}" for one in undecided if worst.conclusive)
+    notices += (one.cause for one in undecided if worst.conclusive)
     lacking = any(verdict.lacks_dependency or verdict.reason is Reason.MISSING_DEPENDENCY for verdict in verdicts)
     return replace(
         worst,

@@ -15,7 +15,7 @@ from sensorgate.execution.running_job import RunningJob
 from sensorgate.execution.split.part import run_part
 from sensorgate.model.jobs import JobResult, SensorPlan
 from sensorgate.model.part import Part
-from sensorgate.model.verdict import Reason, Result, Verdict, undecided
+from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.runner import transfer, validate
 from sensorgate.runner.protocol import PartSource, Ticket
 from sensorgate.steps.run import run
@@ -48,9 +48,8 @@ def gather(ticket: Ticket, file: Path) -> dict[int, list[Part]]:
 
 
 def without_lost_jobs(plan: SensorPlan, parts: Mapping[int, Sequence[Part]]) -> tuple[SensorPlan, Verdict | None]:
-    """The plan less the jobs that lost a part, and the verdict for those. A failure in another part still stands."""
-    failed = {index for index, own in parts.items() if any(part.result.verdict.result is Result.FAIL for part in own)}
-    lost = {index: part for index, own in parts.items() for part in own if part.lost and index not in failed}
+    """The plan less the jobs that lost a part, and the verdict for those. A lost part must not reach blame."""
+    lost = {index: part for index, own in parts.items() for part in own if part.lost}
     verdict = next((part.result.verdict for part in lost.values()), None)
     return replace(plan, jobs=tuple(job for job in plan.jobs if job.index not in lost)), verdict
 
@@ -68,4 +67,4 @@ def _fetch(source: PartSource, file: Path) -> Part:
 
 
 def _lost(verdict: Verdict) -> Part:
-    return Part(result=JobResult(verdict=verdict), reproducible=(), lost=True)
+    return Part(result=JobResult(verdict=verdict), lost=True)

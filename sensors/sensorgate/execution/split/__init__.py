@@ -56,7 +56,8 @@ def attempt(running: RunningJob, split: Split, run_whole: Callable[[RunningJob],
         durations=split.durations.updated(timed) if len(timed) == parts[0].listed > 0 else None,
     )
     alone = [part.reproducible for part in parts]
-    return result, None if None in alone else tuple(sorted(test for own in alone for test in own or ())) or None
+    failed_tests = tuple(sorted(test for own in alone for test in own or ()))
+    return result, failed_tests if failed_tests and None not in alone else None
 
 
 def _run_here(running: RunningJob, split: Split) -> list[Part]:
