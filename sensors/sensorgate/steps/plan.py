@@ -80,6 +80,10 @@ def plan(
                 draft, sensors=tuple(s.id for s in stage.sensors), unchecked=_unchecked(request, state, plans)
             )
         stored = store.open_round(draft)
+    if state.line_hashes is not None:
+        from sensorgate.steps.line_origins import keep_origins
+
+        keep_origins(store, stored, own, state, known)
     return Plan(stored, sensors if stored.sensors and stored.gate is None else (), known)
 
 
@@ -93,12 +97,14 @@ def sensor_plans(
         stage=request.stage.name,
         sequence=known.length + 1,
         timestamp=clock.now(),
-        changes=tuple(ledger.claims(request.addressed)),
+        changes=(*ledger.claims(request.addressed), *ledger.choices(request.choices)),
     )
     if unknown := [finding_id for finding_id in request.addressed if finding_id not in known.findings]:
         raise UsageError(
             f"--addressed: this stage has no finding {abbreviated_list(unknown)}; `sensorgate findings` lists them"
         )
+    if unknown := [choice.finding_id for choice in request.choices if choice.finding_id not in known.findings]:
+        raise UsageError(f"--checkpoint: this stage has no finding {abbreviated_list(unknown)}")
     own = known.after([claimed]).by_sensor()
     wanted = {name for sensor in filter(_sees_history, request.stage.sensors) for name in own[sensor.id].findings}
     with_history = ledger.fold((*journal, claimed), only=wanted) if wanted else {}
@@ -208,11 +214,13 @@ def _draft(request: Request, state: TreeState, journal_length: int, seconds: flo
             max_rounds=stage.max_rounds,
             min_rounds=stage.min_rounds,
             can_confirm=request.named,
+            checkpoint=stage.checkpoint,
             require_checked=stage.require_checked,
             escalate_check_changes=stage.changed_expectations is ChangedExpectations.ESCALATE,
         ),
         external_review=stage.external_review,
         addressed=request.addressed,
+        choices=request.choices,
         journal_length=journal_length,
         notices=request.notices,
         caveats=request.caveats,
