@@ -5,12 +5,15 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, race, scaling
+from benchmarks import growth, race, scaling, turn
 
 parser = argparse.ArgumentParser(prog="python3 dev.py bench", description=__doc__)
-parser.add_argument("--only", choices=["race", "growth", "scaling"])
+parser.add_argument("--only", choices=["race", "growth", "scaling", "turn", "selection"])
 parser.add_argument("--case", type=int, action="append", default=[], help="run only this row of the race, from 1")
 parser.add_argument("--turns", type=int, default=21, help="timed runs of each runner (default: %(default)s)")
+parser.add_argument("--edits", type=int, help="edits for each row of turn (default: 7) or of selection (default: 100)")
+parser.add_argument("--project", action="append", default=[], help="run turn or selection on only this project")
+parser.add_argument("--keep", type=Path, help="a folder in which to keep the projects and their environments")
 args = parser.parse_args()
 
 # An installed package has its bytecode compiled, and a checkout must not be timed without it.
@@ -20,6 +23,8 @@ with tempfile.TemporaryDirectory() as folder:
         "race": race.table(Path(folder, "race"), args.turns, args.case),
         "growth": growth.table(Path(folder)),
         "scaling": scaling.table(Path(folder, "scaling")),
+        "turn": turn.table(args.keep or Path(folder), args.edits or 7, args.project),
+        "selection": turn.agreement(args.keep or Path(folder), args.edits or 100, args.project),
     }
     for name in [args.only] if args.only else tables:
         for line in tables[name]:

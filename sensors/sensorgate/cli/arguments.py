@@ -57,6 +57,13 @@ def add_round(parser: ArgumentParser) -> None:
         metavar="ID,ID",
         help="findings that this change claims to mend",
     )
+    parser.add_argument(
+        "--checkpoint",
+        action="append",
+        default=[],
+        metavar="ID=CHOICE:REASON",
+        help="delete, restructure, split or keep: your choice for a finding that a fix brought in",
+    )
 
 
 def between(lowest: int, highest: int) -> Callable[[str], int]:
@@ -84,6 +91,8 @@ def place_options(args: Namespace) -> "Options":
 def round_options(args: Namespace, prefetch: "Prefetch | None" = None) -> "Options":
     from msgspec.structs import replace
 
+    from sensorgate.model.checkpoint import parse_choice
+
     changed = None if args.changed_from is None else _changed(args.changed_from)
     everything = "--all was given" if args.all else None
     if args.changed_from is not None and changed is None:
@@ -101,6 +110,7 @@ def round_options(args: Namespace, prefetch: "Prefetch | None" = None) -> "Optio
         staged=staged,
         commit=commit,
         use_cache=not args.no_cache,
+        choices=tuple(map(parse_choice, args.checkpoint)),
         addressed=tuple(dict.fromkeys(word for word in claimed if word not in ("", "none"))),
     )
 

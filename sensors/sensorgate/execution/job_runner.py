@@ -30,6 +30,9 @@ def run_job(round_context: RoundContext, plan: SensorPlan, job: Job, *, fail_fas
     fail_fast = fail_fast and may_hurry
     may_reorder = fail_fast or (may_hurry and plan.sensor.select is Select.AFFECTED)
     result, failed_tests = _on_change(round_context, plan, job, fail_fast, may_reorder)
+    if result.verdict.cut_short and result.verdict.result is not Result.FAIL:
+        # What it stopped at was no defect after all, as when a package is missing.
+        return run_job(round_context, plan, job)
     outcome = _with_base(round_context, plan, job, result, failed_tests)
     if _may_be_due_to_order(job, outcome, failed_tests):
         result, failed_tests = _on_change(round_context, plan, job, fail_fast, may_reorder=False)

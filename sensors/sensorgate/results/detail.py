@@ -41,6 +41,7 @@ def detail(plan: SensorPlan, answered: Answered, findings: Sequence[Finding]) ->
         skipped_because=dict(causes.most_common(_SKIP_CAUSES)),
         flaky=tuple(test for verdict in verdicts for test in verdict.flaky),
         check_changes=tuple(change for verdict in verdicts for change in verdict.check_changes),
+        cut_short=any(verdict.cut_short or verdict.reason is Reason.NOT_RUN for verdict in verdicts),
         coverage=_coverage([verdict.coverage for verdict in verdicts if verdict.coverage]),
     )
 

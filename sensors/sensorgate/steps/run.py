@@ -41,10 +41,9 @@ def run(
 
     With `fail_fast` it also ends soon after something gates, and the rest are `not-run`.
     """
-    runs = {
-        needed.sensor.id: _SensorProgress(needed, lambda _: None) for plan in plans for needed in plan.prerequisites
-    }
-    runs |= {plan.sensor.id: _SensorProgress(plan, listen) for plan in plans}
+    runs = {plan.sensor.id: _SensorProgress(plan, listen) for plan in plans}
+    for needed in (needed for plan in plans for needed in plan.prerequisites):
+        runs.setdefault(needed.sensor.id, _SensorProgress(needed, lambda _: None))
     round_context.output_log = OutputLog(listen)
     round_context.workers = workers
     with ThreadPoolExecutor(workers) as pool:
@@ -144,6 +143,8 @@ class _Scheduler:
         self._waiting = [progress for progress in runs.values() if not progress.finished]
         self._queue: deque[tuple[_SensorProgress, Job]] = deque()
         self._ended: SimpleQueue[tuple[_SensorProgress, Job, Future[JobOutcome]]] = SimpleQueue()
+        self._in_full: set[tuple[str, int]] = set()
+        """The jobs that may not stop at a failure again, by sensor and index."""
         self._in_flight = 0
         self._give_up_at = float("inf")
         self.gated = bool(fail_fast and any(fail_fast.gates(one.plan, ShardResult()) for one in runs.values()))
@@ -164,26 +165,31 @@ class _Scheduler:
         while not self._ended.empty():
             progress, job, future = self._ended.get()
             if not isinstance(future.exception(), StoppedError):
-                progress.add(job, future.result())
+                self._take(progress, job, future.result())
 
     def _take(self, progress: _SensorProgress, job: Job, outcome: JobOutcome) -> None:
-        if self._fail_fast and not self.gated and self._gates(self._fail_fast, progress, job, outcome):
+        cut_short = outcome.results[job.index].verdict.cut_short
+        gates = (cut_short or not self.gated) and self._gates(progress, job, outcome)
+        if gates and not self.gated:
             self.gated = True
             self._give_up_at = time.monotonic() + _GRACE_SECONDS
-        if outcome.results[job.index].verdict.cut_short and not self.gated:
+        if cut_short and not gates:
             # It stopped at a failure that is old or decided, so the tests after that one are still owed.
-            self._submit(progress, job, fail_fast=False)
+            self._queue.appendleft((progress, job))
+            self._in_full.add((progress.plan.sensor.id, job.index))
             return
         progress.add(job, outcome)
         if progress.finished:
             self._queue_ready()
 
-    def _gates(self, fail_fast: FailFast, progress: _SensorProgress, job: Job, outcome: JobOutcome) -> bool:
+    def _gates(self, progress: _SensorProgress, job: Job, outcome: JobOutcome) -> bool:
+        if self._fail_fast is None:
+            return False
         verdict = blame.settle(progress.plan, job, outcome.results[job.index], outcome.results, outcome.changed_lines)
         if not (verdict.result is Result.FAIL or verdict.blamed):
             return False
         latest = ShardResult(checks=outcome.results, changed_lines=outcome.changed_lines)
-        return fail_fast.gates(progress.plan, progress.result(_NOT_RUN), latest)
+        return self._fail_fast.gates(progress.plan, progress.result(_NOT_RUN), latest)
 
     def _queue_ready(self) -> None:
         while ready := [one for one in self._waiting if all(self._runs[n].finished for n in one.plan.sensor.needs)]:
@@ -202,7 +208,9 @@ class _Scheduler:
     def _start_queued(self) -> None:
         while self._queue and self._in_flight < self._workers and not self.gated:
             progress, job = self._queue.popleft()
-            self._submit(progress, job, fail_fast=self._fail_fast is not None and progress.plan.sensor.blocking)
+            sensor = progress.plan.sensor
+            may_stop = sensor.blocking and (sensor.id, job.index) not in self._in_full
+            self._submit(progress, job, fail_fast=may_stop and self._fail_fast is not None)
 
     def _submit(self, progress: _SensorProgress, job: Job, *, fail_fast: bool) -> None:
         progress.start()

@@ -27,6 +27,26 @@ def emit(event: str, **fields: object) -> None:
     _events.write(_encode({"event": event, **fields}).encode() + b"\n")
 
 
+def divert(file: str) -> None:
+    """Send this process's further events to another file."""
+    os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), _events.fileno(), inheritable=False)
+
+
+def read(file: str) -> bytes:
+    with open(file, "rb") as stream:
+        return stream.read()
+
+
+def replay(events: bytes) -> None:
+    _events.write(events)
+
+
+def keep_bytecode() -> None:
+    """Call it just before the project is imported: until then, modules use the compiled files installed with them."""
+    if REQUEST["bytecode"]:
+        sys.pycache_prefix, sys.dont_write_bytecode = REQUEST["bytecode"], False
+
+
 def start() -> None:
     # The gate sends this signal just before a timeout. A watchdog thread would deadlock tests that fork.
     faulthandler.register(signal.SIGURG, file=_stack, all_threads=True)

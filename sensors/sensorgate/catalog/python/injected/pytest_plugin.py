@@ -15,11 +15,28 @@ channel.start()
 measure.start()
 
 
+def _start_tracing() -> Any:
+    """At once, since what the project runs as it is imported must be seen too."""
+    asked = REQUEST["shortcuts"] and REQUEST["shortcuts"]["trace"]
+    if not asked or "PYTEST_XDIST_WORKER" in os.environ:
+        return None
+    from .pytest_reach import Reach
+    from .tracer import Tracer
+
+    return Reach(asked, lambda item: identify_item(item)) if Tracer.is_possible() else None
+
+
+_reach = _start_tracing()
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+    channel.keep_bytecode()
     options = early_config.known_args_namespace
     if getattr(options, "cov_source", None) and not options.no_cov:
         measure.leave_to_the_project(options.cov_config)
+        if _reach:
+            _reach.abandon()
     yield
 
 
@@ -31,6 +48,25 @@ def pytest_configure(config: Any) -> None:
     if SELECTION is not None:
         config.option.maxfail = 0
         config.pluginmanager.register(Selector())
+    # xdist's workers each see a part of the run.
+    is_parallel = getattr(config.option, "dist", "no") != "no" or hasattr(config, "workerinput")
+    if REQUEST["shortcuts"] and not (is_parallel or config.option.collectonly):
+        _allow_shortcuts(config, REQUEST["shortcuts"])
+    elif _reach:
+        _reach.abandon()
+
+
+def _allow_shortcuts(config: Any, asked: dict[str, Any]) -> None:
+    from .pytest_shortcuts import Shortcuts
+
+    # A project's own coverage needs every test.
+    measured = config.pluginmanager.has_plugin("_cov") and not config.option.no_cov
+    reach = None if measured else _reach
+    if reach:
+        config.pluginmanager.register(reach)
+    else:
+        asked["reusable"] = []
+    config.pluginmanager.register(Shortcuts(asked, identify_item, reach))
 
 
 def identify(config: Any, node_id: str) -> tuple[str, str]:

@@ -57,12 +57,32 @@ class Imported(Event, frozen=True):
     files: dict[str, str]
 
 
+class Hurried(Event, frozen=True):
+    """What a run that was allowed shortcuts made of them. See `Shortcut`."""
+
+    cut_short: bool
+    out_of_order: bool
+    reproduced: bool
+    reused: list[tuple[str, str]]
+    fixture_seconds: float
+
+
+class Traced(Event, frozen=True):
+    """What ran, as positions in `places`. `injected/tracer.py` says what each part means."""
+
+    places: list[tuple[str, int]] = []
+    tests: list[tuple[str, str, list[int]]] = []
+    loading: list[int] = []
+    shared: list[int] = []
+    calls: list[tuple[int, int]] = []
+
+
 class Finished(Event, frozen=True):
     stopped: str = ""
     missed_floor: str = ""
 
 
-_AnyEvent = Started | Measuring | Collected | Running | Result | Planted | Imported | Finished
+_AnyEvent = Started | Measuring | Collected | Running | Result | Planted | Imported | Hurried | Traced | Finished
 
 
 @dataclass
@@ -79,6 +99,8 @@ class Report:
     planted: set[bool | None] = field(default_factory=set)
     imported: set[tuple[str, str]] = field(default_factory=set)
     """Pairs of a module and its file."""
+    hurried: Hurried | None = None
+    traced: Traced | None = None
     finished: Finished | None = None
     garbled: bool = False
 
@@ -107,6 +129,11 @@ class Report:
                 self.planted.add(event.seen)
             case Imported():
                 self.imported.update(event.files.items())
+            case Hurried():
+                self.hurried = event
+                self.results |= {(file, name): [Result(file, name, "call", "passed")] for file, name in event.reused}
+            case Traced():
+                self.traced = event
             case Finished():
                 self.finished = event
 

@@ -3,16 +3,19 @@
 import json
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sensorgate.catalog.context import EarlyVerdict, JobContext
-from sensorgate.catalog.python import injection
+from sensorgate.catalog.python import environment, injection
 from sensorgate.catalog.python.common import NO_BYTECODE, is_absent
 from sensorgate.catalog.python.testing import bytecode, events, hang, imports, profile
+from sensorgate.catalog.python.testing.shortcuts import Shortcuts
 from sensorgate.catalog.python.testing.verdict import cases_of, judge
+from sensorgate.model.jobs import TreeKind
 from sensorgate.model.verdict import Reason, Verdict, undecided
 
 
@@ -37,9 +40,13 @@ def _attempt(
     cwd: str | None,
     planted_test: str | None,
 ) -> Verdict:
-    folder = _prepare(context, planted_test)
-    env = _variables(context, folder)
-    with injection.on_search_path(context, folder):
+    # Only pytest's reporter can take shortcuts, and only a run of the whole suite on the change has a use for them.
+    is_main_run = tool == "pytest" and context.job.tests is None and context.job.tree is TreeKind.CHANGE
+    shortcuts = Shortcuts(context) if is_main_run else None
+    compiled = _bytecode_folder(context) if tool == "pytest" else None
+    folder = _prepare(context, planted_test, shortcuts, compiled)
+    env = _variables(context, folder, compiled)
+    with injection.on_search_path(context, folder), bytecode.kept_in(compiled) if compiled else nullcontext():
         try:
             with hang.stacks_before_timeout(folder, context.sensor.timeout):
                 done = context.run(argv, folder=cwd, env=env)
@@ -56,10 +63,18 @@ def _attempt(
         if foreign := imports.foreign_module(context, report.imported):
             return undecided(Reason.NO_VERDICT, foreign)
         verdict = replace(judge(context, done, report, test_files), planted_failure_seen=report.planted_failure_seen)
+        if shortcuts:
+            verdict = shortcuts.settle(verdict, report)
         return profile.write(context, verdict, report, folder, env)
 
 
-def _prepare(context: JobContext, planted_test: str | None) -> Path:
+def _bytecode_folder(context: JobContext) -> Path | None:
+    """Where to keep compiled files. None if they cannot outlive the round, or the policy has its own way."""
+    has_own_way = not context.env.keys().isdisjoint(("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"))
+    return context.tool_cache / "bytecode" if context.keeps_tool_cache and not has_own_way else None
+
+
+def _prepare(context: JobContext, planted_test: str | None, shortcuts: Shortcuts | None, compiled: Path | None) -> Path:
     folder = Path(tempfile.mkdtemp(dir=context.temp))
     injection.write_package(folder)
     root, tests = context.tree.root, context.job.tests
@@ -68,18 +83,24 @@ def _prepare(context: JobContext, planted_test: str | None) -> Path:
         "tests": None if tests is None else [(str(root / test.file), test.name) for test in tests],
         "planted_test": planted_test,
         "coverage": context.coverage_file is not None,
+        "shortcuts": shortcuts and shortcuts.request(),
+        "bytecode": compiled and str(compiled),
     }
     (folder / "request.json").write_text(json.dumps(request))
     (folder / "events").touch()
     return folder
 
 
-def _variables(context: JobContext, folder: Path) -> dict[str, str]:
+def _variables(context: JobContext, folder: Path, compiled: Path | None) -> dict[str, str]:
     env = {
         **NO_BYTECODE,
         "COVERAGE_FILE": str(folder / "coverage"),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(context.temp / "hypothesis"),
     }
-    if bytecode.any_stale(context.tree.root, context.tree.state.files):
-        env["PYTHONPYCACHEPREFIX"] = str(context.temp / "bytecode")
+    # Some installers compile nothing, and then even the runner is compiled anew each time.
+    runners = [packages / "_pytest" for packages in environment.package_folders(context)]
+    uncompiled = any(runner.is_dir() and not (runner / "__pycache__").is_dir() for runner in runners)
+    if (compiled and uncompiled) or bytecode.any_stale(context.tree.root, context.tree.state.files):
+        env["PYTHONPYCACHEPREFIX"] = str(compiled or context.temp / "bytecode")
+        env["PYTHONDONTWRITEBYTECODE"] = "" if compiled else "1"
     return env

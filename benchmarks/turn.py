@@ -1,0 +1,141 @@
+"""An agent's turn on real projects: one edit, then the gate, beside the whole suite and pytest-testmon."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+from benchmarks.turn_projects import PROJECTS, Checkout, Edit, Timed
+
+_SEED = 14
+_PYTEST = ("pytest", "-q", "-p", "no:cacheprovider")
+_NO_TESTMON = ("-p", "no:pytest-testmon")
+_TARGETS = {("red", "all"): (0.5, 0.2), ("green", "all"): (1.1, 1.05), ("green", "affected"): (0.85, 0.5)}
+"""As a share of the whole suite's time, on a short suite and on a long one."""
+_HANG_SECONDS = 600
+
+
+class Contenders:
+    """Each has run on the unedited project, and starts every turn from what it recorded then."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._state = checkout.folder / "state"
+        shutil.rmtree(self._state, ignore_errors=True)
+        self._state.mkdir()
+        self._recorded: dict[Path, bytes] = {}
+        for select in ("all", "affected"):
+            command = json.dumps(["pytest", *_NO_TESTMON])
+            policy = f'[sensors.tests]\nuse = "pytest"\ncommand = {command}\nselect = "{select}"\ntimeout = 900\n'
+            (self._state / f"{select}.toml").write_text(policy)
+
+    def record(self, names: Sequence[str]) -> None:
+        checkout = self._checkout
+        # The gate has nothing to do where nothing changed.
+        first = next(checkout.edits(_SEED, breaking=False))
+        checkout.apply(Edit(first.file, 0, "", (checkout.root / first.file).read_text("utf-8") + "\n"))
+        for name in names:
+            if (done := self.run(name)).code:
+                raise RuntimeError(f"{name} fails on the unedited {checkout.project.name}: {done.output[-2000:]}")
+        checkout.restore()
+        files = ("testmon*", "*/tool-caches/*/reach", "*/tool-caches/*/last-run")
+        self._recorded = {file: file.read_bytes() for pattern in files for file in self._state.glob(pattern)}
+
+    def run(self, name: str, *flags: str) -> Timed:
+        if self._recorded:
+            for file in (*self._state.glob("testmon*"), *self._state.glob("*/store.sqlite3*")):
+                file.unlink()
+        for file, content in self._recorded.items():
+            file.write_bytes(content)
+        run = self._checkout.run
+        if name == "suite":
+            return run(*_PYTEST, *_NO_TESTMON, *flags, timeout=_HANG_SECONDS)
+        if name == "testmon":
+            data = str(self._state / "testmon")
+            return run("pytest", "-q", "--testmon", "-x", timeout=_HANG_SECONDS, TESTMON_DATAFILE=data)
+        gate = (sys.executable, "-m", "sensorgate", "run", "--fail-fast", "--format=json", "--base=HEAD")
+        return run(*gate, f"--config={self._state}/{name}.toml", SENSORGATE_HOME=str(self._state / name))
+
+
+def table(folder: Path, turns: int, only: Sequence[str] = ()) -> Iterator[str]:
+    """Medians, over `turns` edits, of each contender's CPU time as a share of the whole suite's on the same edit."""
+    yield "| Project | Answer | Whole suite | `--fail-fast` | with `select` | testmon `-x` |"
+    yield "|---|---|---:|---:|---:|---:|"
+    names = ("suite", "all", "affected", "testmon")
+    for project in (project for project in PROJECTS if not only or project.name in only):
+        checkout = Checkout(project, folder)
+        contenders = Contenders(checkout)
+        contenders.record(names)
+        for answer in ("red", "green"):
+            seconds = defaultdict(list)
+            for turn in islice(_turns(checkout, contenders, names[1:], breaking=answer == "red"), turns):
+                for name in names:
+                    seconds[name].append(turn[name] / (1 if name == "suite" else turn["suite"]))
+            cells = [_cell(median(seconds[name]), _TARGETS.get((answer, name)), project.long) for name in names[1:]]
+            yield f"| {project.name} | {answer} | {median(seconds['suite']):.1f} s | {' | '.join(cells)} |"
+
+
+def _turns(
+    checkout: Checkout, contenders: Contenders, names: Sequence[str], *, breaking: bool
+) -> Iterator[dict[str, float]]:
+    for edit in checkout.edits(_SEED, breaking=breaking):
+        checkout.apply(edit)
+        try:
+            suite = contenders.run("suite")
+            # An edit that breaks an import ends the bare suite at once, which leaves nothing to take a share of.
+            if suite.code == int(breaking):
+                runs = {name: contenders.run(name) for name in names}
+                if wrong := [name for name in ("all", "affected") if runs[name].code != suite.code]:
+                    raise RuntimeError(f"{wrong} disagree with the suite on {edit.file}:{edit.line}")
+                yield {name: done.seconds for name, done in (runs | {"suite": suite}).items()}
+        finally:
+            checkout.restore()
+
+
+def _cell(share: float, targets: tuple[float, float] | None, long: bool) -> str:
+    if targets is None:
+        return f"{share:.2f}"
+    return f"{share:.2f} ({'met' if share <= targets[long] else '**missed**'} {targets[long]})"
+
+
+def agreement(folder: Path, edits: int, only: Sequence[str] = ()) -> Iterator[str]:
+    """Selection against the whole suite, until `edits` edits of each short project have broken it.
+
+    The suite runs only where selection passed: that is where a miss could hide.
+    """
+    yield "| Project | Edits | Broke the suite | Selection caught | Selection missed |"
+    yield "|---|---:|---:|---:|---|"
+    for project in (one for one in PROJECTS if (one.name in only if only else not one.long)):
+        checkout = Checkout(project, folder)
+        contenders = Contenders(checkout)
+        contenders.record(["affected"])
+        counts, missed = Counter[str](), []
+        for edit in checkout.edits(_SEED + 1, breaking=True):
+            if counts["caught"] + len(missed) == edits:
+                break
+            checkout.apply(edit)
+            outcome = _compare(contenders)
+            checkout.restore()
+            counts[outcome] += 1
+            if outcome == "missed":
+                missed.append(f"{edit.file}:{edit.line}")
+            print(f"{edit.file}:{edit.line} {edit.kind}: {outcome}", file=sys.stderr, flush=True)
+        broke = counts["caught"] + len(missed)
+        yield f"| {project.name} | {counts.total()} | {broke} | {counts['caught']} | {', '.join(missed) or 'none'} |"
+
+
+def _compare(contenders: Contenders) -> str:
+    gate = contenders.run("affected")
+    if gate.code:
+        return "caught" if gate.code == 1 else "undecided"
+    if not json.loads(gate.output)["sensorRuns"][0]["detail"]["tests"]["reused"]:
+        return "harmless"
+    try:
+        return "missed" if contenders.run("suite", "-x").code else "harmless"
+    except subprocess.TimeoutExpired:
+        return "missed"
