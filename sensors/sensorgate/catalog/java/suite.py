@@ -16,6 +16,7 @@ from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.java import SOURCES, TEST_FILES, Java
 from sensorgate.catalog.support import compiled_tests
 from sensorgate.catalog.support.compiled_tests import COMPILE_RULE, SuiteRun
+from sensorgate.catalog.support.failed_test import Place, explanation, shell_command
 from sensorgate.model.verdict import Finding, Reason, TestId, TestStatus, Unreadable, Verdict, undecided
 from sensorgate.parsers import junit
 
@@ -23,6 +24,7 @@ _REPORT_FOLDERS = ("surefire-reports", "failsafe-reports", "test-results")
 _NOT_CLASSES = ("**/resources/**", "package-info.java")
 _TESTS_FAILED = re.compile(r"There (?:are|were) (?:test failures|failing tests)")
 _MODULE_NOT_BUILT = re.compile(r"^\[INFO\] .*\. SKIPPED$", re.MULTILINE)
+_FRAME = re.compile(r"^\s*at (?:\S*/)?((?:\w+\.)*)[\w$]+\.[^.(]+\((\w+)\.\w+:(\d+)\)", re.MULTILINE)
 _PACKAGE = re.compile(r"^\s*package\s+([\w.]+)", re.MULTILINE)
 
 
@@ -39,6 +41,8 @@ class BuildTool(msgspec.Struct, frozen=True, kw_only=True):
     """What else went wrong, from the output, the exit code, and whether a defect was found."""
     running: Callable[[str], list[str]]
     """The tests that the output shows as started and not finished."""
+    only: Callable[[str, str], list[str]]
+    """The arguments that choose one method of a class, or the whole class if the method is empty."""
 
 
 def run_tests(context: JobContext, tool: BuildTool) -> Verdict:
@@ -56,7 +60,7 @@ def run_tests(context: JobContext, tool: BuildTool) -> Verdict:
     outputs = [_run_build(suite, tool, copy, root) for root in builds]
     inside = [path for path in context.job.files if any(paths.within(path, root) for root in builds)]
     skipped = dict.fromkeys(set(context.job.files).difference(inside), "outside every build")
-    classes = _add_reports(suite, copy, builds)
+    classes = _add_reports(suite, tool, copy, builds)
     if any(map(_TESTS_FAILED.search, outputs)) and not any(case.failure for case in suite.cases.values()):
         suite.add_problem(undecided(Reason.NO_VERDICT, "the build says that tests failed, and no report names one"))
     if any(map(_MODULE_NOT_BUILT.search, outputs)):
@@ -139,7 +143,7 @@ def _class_name(context: JobContext, path: str) -> str:
     return f"{package[1]}.{_stem(path)}" if package else _stem(path)
 
 
-def _add_reports(suite: SuiteRun, copy: Path, builds: list[str]) -> set[str]:
+def _add_reports(suite: SuiteRun, tool: BuildTool, copy: Path, builds: list[str]) -> set[str]:
     """Add the tests of every report that the builds wrote. Gives the names of the classes that they compiled."""
     files = suite.context.tree.state.files
     sources = defaultdict(list)
@@ -155,7 +159,7 @@ def _add_reports(suite: SuiteRun, copy: Path, builds: list[str]) -> set[str]:
                 suite.add_problem(undecided(Reason.NO_VERDICT, f"{path}: {cases.cause}"))
             else:
                 for case in (each for first in cases for each in (first, *first.further_failures)):
-                    _add_case(suite, case, path, sources, copy)
+                    _add_case(suite, tool, builds, case, path, sources, copy)
     return classes
 
 
@@ -173,7 +177,15 @@ def _is_report(path: str) -> bool:
     )
 
 
-def _add_case(suite: SuiteRun, case: junit.Case, report: str, sources: dict[str, list[str]], copy: Path) -> None:
+def _add_case(
+    suite: SuiteRun,
+    tool: BuildTool,
+    builds: list[str],
+    case: junit.Case,
+    report: str,
+    sources: dict[str, list[str]],
+    copy: Path,
+) -> None:
     # A report's class may be a display name, but its file is named after the real class.
     names = [name.partition("$")[0] for name in (case.classname, _stem(report).removeprefix("TEST-"))]
     file = next(filter(None, (_source_of(name, report, sources) for name in names)), report)
@@ -184,7 +196,20 @@ def _add_case(suite: SuiteRun, case: junit.Case, report: str, sources: dict[str,
         return
     frame = re.search(rf"\({re.escape(paths.name(file))}:(\d+)\)", case.text)
     message = case.message if case.message.startswith(case.type) else f"{case.type}: {case.message}".strip(": ")
-    suite.add_test(TestId(file, name), TestStatus.FAILED, message.replace(f"{copy}/", ""), frame and int(frame[1]))
+    context, method = suite.context, re.match(r"\w+(?=$|[(\[])", case.name)
+    argv = [*context.sensor.command, *tool.only(_stem(file), method[0] if method else "")]
+    rerun = shell_command(context, argv, paths.owner(file, set(builds)) or "")
+    explained = explanation(context, _places(case.text, report, sources), rerun)
+    message = message.replace(f"{copy}/", "")
+    suite.add_test(TestId(file, name), TestStatus.FAILED, message, frame and int(frame[1]), explained)
+
+
+def _places(stack: str, report: str, sources: dict[str, list[str]]) -> Iterator[Place]:
+    """A frame names its class and its file's last part. The project's own are those whose folder is their package."""
+    for package, stem, line in _FRAME.findall(stack):
+        file = _source_of(package + stem, report, sources)
+        if file and f"/{file}".endswith(f"/{package.replace('.', '/')}{paths.name(file)}"):
+            yield file, int(line)
 
 
 def _source_of(class_name: str, report: str, sources: dict[str, list[str]]) -> str | None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.catalog.support.files import all_skipped
 from sensorgate.catalog.support.projects import on_the_change
+from sensorgate.model.explanation import Explanation
 from sensorgate.model.verdict import (
     Finding,
     Reason,
@@ -51,14 +52,23 @@ class SuiteRun:
     problem: Verdict | None = None
     complete: bool = True
 
-    def add_test(self, test: TestId, status: TestStatus, message: str = "", line: int | None = None) -> None:
+    def add_test(
+        self,
+        test: TestId,
+        status: TestStatus,
+        message: str = "",
+        line: int | None = None,
+        explanation: Explanation | None = None,
+    ) -> None:
         """A test that runs more than once keeps its worst result, and each way in which it failed."""
         from sensorgate.parsers.junit import stable
 
         failure = None
         if status is TestStatus.FAILED:
             file = str(self.context.tree.root / test.file)
-            failure = Finding(file=file, line=line, rule=test.name, message=stable(message) or "failed")
+            failure = Finding(
+                file=file, line=line, rule=test.name, message=stable(message) or "failed", explanation=explanation
+            )
         case, earlier = TestCase(test, status, failure), self.cases.get(test)
         if earlier is None or _WORST_FIRST.index(status) < _WORST_FIRST.index(earlier.status):
             self.cases[test] = case

@@ -61,6 +61,10 @@ class Tool(Builtin, frozen=True, kw_only=True):
     """The verdict on the findings, for a tool that also reports things which are not the change's fault."""
     fix_flags: tuple[str, ...] | None = None
     """What stands in for `flags` to apply the tool's safe fixes. None if it has none."""
+    diff_flags: tuple[str, ...] | None = None
+    """What stands in for `flags` to print a formatter's unified diff of a file, and write nothing."""
+    print_flags: tuple[str, ...] | None = None
+    """For a formatter with no diff of its own: what stands in for `flags` to print the formatted file."""
 
     def __post_init__(self) -> None:
         force_setattr(self, "check", partial(_check, self))
@@ -96,9 +100,26 @@ def _verdict(tool: Tool, run: ToolRun) -> Verdict:
     named = (*map(run.absolute, listed), *(finding.file for finding in findings if finding.file))
     read = {text.clean(context.locate(file)) for file in named}
     verdict = tool.judge(run, findings) if tool.judge else by_findings(findings)
+    if verdict.findings and (tool.diff_flags, tool.print_flags) != (None, None):
+        from sensorgate.catalog.support.format_diff import with_diffs
+
+        verdict = with_diffs(context, verdict, tool.parse_rules, partial(_diff, tool, run))
     if hide_a_change(context, verdict.findings, tool.parse_rules):
         verdict = replace(verdict, complete=False)
     return with_skipped(context, verdict, {path: ignored for path in run.paths if text.clean(path) not in read})
+
+
+def _diff(tool: Tool, run: ToolRun, path: str) -> str | None:
+    from sensorgate.catalog.support.format_diff import hunks_between, hunks_in
+
+    if not command.takes_files(run.command):
+        return None
+    argv = overrule(run.command, tuple(map(flag_name, tool.flags)))
+    argv = command.with_flags(argv, tool.diff_flags or tool.print_flags or ())
+    done = run.context.run(argv, files=[path], folder=run.folder, env=tool.env, probe=True)
+    if tool.diff_flags:
+        return hunks_in(done.output())
+    return None if done.code else hunks_between((run.context.tree.root / path).read_bytes(), done.output())
 
 
 def _fix(tool: Tool, context: "JobContext") -> Verdict:
