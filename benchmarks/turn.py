@@ -114,7 +114,8 @@ def agreement(folder: Path, edits: int, only: Sequence[str] = ()) -> Iterator[st
         checkout = Checkout(project, folder)
         contenders = Contenders(checkout)
         contenders.record(["affected"])
-        counts, missed = Counter[str](), []
+        counts: Counter[str] = Counter()
+        missed: list[str] = []
         for edit in checkout.edits(_SEED + 1, breaking=True):
             if counts["caught"] + len(missed) == edits:
                 break

@@ -106,7 +106,7 @@ class Shortcuts:
         for item in items:
             test = self._names[item.nodeid]
             if test not in self._seconds and test[0] in files:
-                ranks.setdefault(test, new)  # type: ignore[arg-type]
+                ranks.setdefault(test, new)
         ranked = [item for item in items if self._names[item.nodeid] in ranks]
         return sorted(ranked, key=lambda item: ranks[self._names[item.nodeid]])
 

@@ -155,8 +155,8 @@ class Tracer:
     def _audit(self, event: str, arguments: Any, frame: Any) -> None:
         module = str(frame and frame.f_globals.get("__name__"))
         if event == "open":
-            path = arguments[0]
-            file = not isinstance(path, int) and self._own[os.path.abspath(os.fsdecode(path))]
+            path = "" if isinstance(arguments[0], int) else os.fsdecode(arguments[0])
+            file = path.endswith(".py") and self._own[os.path.abspath(path)]
             if file and not module.startswith(_IMPORTERS) and self._nearest_own(frame):
                 self._add((file, TEXT), frame)
         elif event in _LEAVES_THE_PROCESS:

@@ -145,6 +145,8 @@ def _written(nodes: list[ast.AST]) -> Iterator[ast.expr]:
                 yield ast.Attribute(target, name)
             case ast.Call(func=ast.Name(id="setattr"), args=[target, *_]):
                 yield target
+            case _:
+                pass
 
 
 def _path(node: ast.expr) -> list[str]:
@@ -156,7 +158,8 @@ def _path(node: ast.expr) -> list[str]:
             return [*_path(owner), name]
         case ast.Subscript(value=owner) | ast.Call(func=owner):
             return _path(owner)
-    return []
+        case _:
+            return []
 
 
 def _names(nodes: list[ast.AST]) -> Iterator[str]:
