@@ -41,8 +41,8 @@ class BuildTool(msgspec.Struct, frozen=True, kw_only=True):
     """What else went wrong, from the output, the exit code, and whether a defect was found."""
     running: Callable[[str], list[str]]
     """The tests that the output shows as started and not finished."""
-    only: Callable[[str, str], list[str]]
-    """The arguments that choose one method of a class, or the whole class if the method is empty."""
+    only: Callable[[str, str], list[str]] = lambda _class, _method: []
+    """The arguments that choose one method of a class, or the whole class if the method is empty. Default: all."""
 
 
 def run_tests(context: JobContext, tool: BuildTool) -> Verdict:
