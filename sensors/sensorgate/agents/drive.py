@@ -60,7 +60,9 @@ def drive(
             if produced.code != 0:
                 return _stopped(options, produced, budget)
             answers = produced.answers
-        last = play_answered(store, options, play, answers, "the producer")
+        answers = known_answers(store, options, answers, "the producer")
+        notices += answers.notices
+        last = play(replace(options, addressed=answers.claims, choices=answers.choices))
         if not (has_work(last) or last.gate == gate.CONFIRMATION_OWED):
             break
         if stage.max_rounds is None and played >= gate.UNCAPPED_ROUNDS:
@@ -86,12 +88,10 @@ def pin_at_start(store: Store, options: Options) -> tuple[str, ...]:
     return () if begun.pinned else begun.notices
 
 
-def play_answered(store: Store, options: Options, play: Play, answers: Answers, speaker: str) -> Report:
-    """A round with an agent's claims and choices. Its notices name those that could not be recorded."""
-    if answers.claims or answers.choices:
-        answers = only_known(answers, read_ledger(store, stage_key(store, options)).findings, speaker)
-    played = play(replace(options, addressed=answers.claims, choices=answers.choices))
-    return replace(played, notices=(*answers.notices, *played.notices))
+def known_answers(store: Store, options: Options, answers: Answers, speaker: str) -> Answers:
+    """The ledger is read only if the agent named a finding."""
+    findings = read_ledger(store, stage_key(store, options)).findings if answers.claims or answers.choices else {}
+    return only_known(answers, findings, speaker)
 
 
 def _admit(store: Store, options: Options, stage: Stage) -> None:

@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from msgspec.structs import replace
 
 from sensorgate.agents.claims import read_answers
-from sensorgate.agents.drive import Play, pin_at_start, play_answered, stage_key
+from sensorgate.agents.drive import Play, known_answers, pin_at_start, stage_key
 from sensorgate.agents.events import Agent, AgentEvent, Moment
 from sensorgate.agents.feedback import has_work, may_send_back
 from sensorgate.agents.replies import BLOCKS_IN_A_ROW
@@ -86,7 +86,9 @@ def _settled(store: Store, options: Options) -> bool:
 
 
 def _stop(store: Store, event: AgentEvent, options: Options, play: Play) -> HookAnswer:
-    report = play_answered(store, options, play, read_answers(event.last_message or ""), "the agent")
+    answers = known_answers(store, options, read_answers(event.last_message or ""), "the agent")
+    report = play(replace(options, addressed=answers.claims, choices=answers.choices))
+    report = replace(report, notices=(*answers.notices, *report.notices))
     if not has_work(report):
         return HookAnswer(report)
     rounds = store.rounds(RoundKey.of(report))[::-1]

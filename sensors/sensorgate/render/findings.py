@@ -8,6 +8,7 @@ from sensorgate.basics.text import count, head, plain
 from sensorgate.model.explanation import Explanation
 from sensorgate.model.sensor_run import SensorRun
 from sensorgate.model.verdict import DECIDED, Finding
+from sensorgate.policy.types import DEFAULT_STAGE
 from sensorgate.render import wording
 from sensorgate.render.style import Style, safe
 
@@ -47,7 +48,8 @@ def findings_of(row: SensorRun, limits: Limits, style: Style) -> Iterator[str]:
     if more := detail.counts.findings - sum(map(len, groups)):
         yield style(f"  and {more:,} more: sensorgate show {row.sensor_run_id} --full", "dim")
     if fixable := sum(bool(finding.explanation and finding.explanation.fixable) for finding in detail.findings):
-        yield f"  `sensorgate fix` mends {count(fixable, 'finding')}"
+        stage = "" if row.stage == DEFAULT_STAGE else f" --stage {row.stage}"
+        yield f"  `sensorgate fix{stage}` mends {count(fixable, 'finding')}"
 
 
 def quoted(text: str, limits: Limits, style: Style, *, keep_start: bool = False) -> Iterator[str]:

@@ -23,7 +23,7 @@ from sensorgate.cli import arguments, backend, output
 from sensorgate.model.gate import USAGE_EXIT_CODE, Action
 from sensorgate.model.round import Report
 from sensorgate.policy.types import DEFAULT_STAGE
-from sensorgate.render import agent, wording
+from sensorgate.render import agent, text, wording
 from sensorgate.store.factory import open_store
 
 USAGE_CODE = 1
@@ -83,7 +83,7 @@ def _summary(report: Report) -> str:
     )
     if gate and gate.action is Action.ADVANCE and not any(remarks):
         return f"{gate.action} ({gate.reason}): {wording.next_step(report)}"
-    return agent.message(report).rstrip()
+    return text.render(agent.without_ways_around(report)).rstrip()
 
 
 def _install(args: Namespace) -> int:
