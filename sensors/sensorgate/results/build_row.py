@@ -45,6 +45,9 @@ def build_row(
     if round_.number > 1:
         sustained = {name for _, check in answered if check.verdict.review for name in check.verdict.review.sustained}
         findings = [_traced(finding, origins, finding.id in sustained, sketches) for finding in findings]
+    else:
+        # Only the engine gives an origin, whatever a runner sent.
+        findings = [replace(finding, origin=None) if finding.origin else finding for finding in findings]
     full = detail(plan, answered, findings)
 
     verdicts = [check.verdict for _, check in answered]

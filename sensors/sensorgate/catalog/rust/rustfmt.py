@@ -46,7 +46,8 @@ def check(context: JobContext) -> Verdict:
 
 
 def _diff(context: JobContext, printed: str, path: str) -> str:
-    hunks = (hunk for hunk in _HUNK.finditer(printed) if context.locate(hunk["file"]) == path)
+    # With --verbose, rustfmt marks the end of each line that it changes.
+    hunks = (hunk for hunk in _HUNK.finditer(printed.replace("⏎\n", "\n")) if context.locate(hunk["file"]) == path)
     return "".join(f"@@ line {hunk['line']} @@\n{hunk['body']}" for hunk in hunks)
 
 
