@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sensorgate.catalog import CATALOG
+from sensorgate.catalog import CATALOG, Kind
 from sensorgate.catalog.support.tool import Tool
 from support.kit import PROJECT
 
@@ -55,11 +55,19 @@ def test_clean_file_passes_and_nothing_is_left_behind(ws, fixture):
 
 
 @having("defect")
-def test_defect_fails_and_the_file_stays_as_it_was(ws, fixture):
+def test_defect_fails_and_the_file_stays_as_it_was(ws, use, fixture):
     file, defect = fixture["file"], fixture["defect"]
     out = ws.change({file: defect["content"]}, base_of(fixture, "defect"))
     assert (out.verdict, out.findings) == (FAIL, [(file, defect.get("line"), defect["rule"])]), out.detail
     assert (ws.root / file).read_text() == defect["content"]
+    if CATALOG[use].kind is Kind.FORMATTER:
+        explanation = out.detail["findings"][0]["explanation"]
+        added = [line[1:] for line in explanation["diff"].splitlines() if line.startswith("+")]
+        assert (explanation["fixable"], bool(added), set(added) - set(defect["fixed"].splitlines())) == (
+            True,
+            True,
+            set(),
+        )
 
 
 @having("defect", "fixed")

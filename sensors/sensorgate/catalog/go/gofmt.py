@@ -34,5 +34,6 @@ BUILTIN = Tool(
     fail_codes=(2,),
     files_read=_files_read,
     parse_rules=(_SYNTAX_RULE,),
+    print_flags=(),
     fix_flags=("-w",),
 )

@@ -4,8 +4,10 @@ import re
 import textwrap
 
 from sensorgate.basics import paths, text
+from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.go.events import PackageRun, parents
 from sensorgate.catalog.support.compiled_tests import SuiteRun
+from sensorgate.catalog.support.failed_test import explanation, places_in, shell_command
 from sensorgate.model.verdict import Reason, TestId, TestStatus, undecided
 
 Declared = dict[str, tuple[str, int]]
@@ -82,7 +84,16 @@ def _add(suite: SuiteRun, declared: Declared, name: str, status: TestStatus, pri
         return
     logged = re.search(rf"[\s/]{re.escape(paths.name(path))}:(\d+)", printed)
     message = _OWN_PLACE.sub("", textwrap.dedent(_STACK.split(printed)[0]))
-    suite.add_test(TestId(path, name), status, message, int(logged[1]) if logged else line)
+    context, package = suite.context, paths.parent(path)
+    explained = explanation(context, places_in(context, printed, package), _rerun(context, package, name))
+    suite.add_test(TestId(path, name), status, message, int(logged[1]) if logged else line, explained)
+
+
+def _rerun(context: JobContext, package: str, name: str) -> str:
+    pattern = "/".join(f"^{re.escape(level)}$" for level in name.split("/"))
+    flags = [word for word in context.sensor.command if not (word.startswith(".") or word.endswith("/..."))]
+    target = "." if package == context.job.folder else f"./{paths.relative(package, context.job.folder)}"
+    return shell_command(context, [*flags, target, "-run", pattern])
 
 
 def _folder(declared: Declared) -> str:

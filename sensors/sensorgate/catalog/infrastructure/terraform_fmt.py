@@ -44,6 +44,7 @@ def formatter(program: str, name: str, matches: str, mention_pattern: str, insta
         files_read=logged(r"\[TRACE\] \w+ fmt: Formatting (.+)"),
         log_lines=r"\d{4}-\d\d-\d\dT",
         judge=_judge,
+        diff_flags=("-check", "-diff", "-no-color"),
         fix_flags=("-no-color",),
     )
 

@@ -63,8 +63,18 @@ def _running(printed: str) -> list[str]:
     return [test for test, event in dict(_EVENT.findall(printed)).items() if event == "STARTED"]
 
 
+def _only(test_class: str, method: str) -> list[str]:
+    return ["--tests", f"{test_class}.{method}" if method else test_class]
+
+
 _GRADLE = BuildTool(
-    markers=GRADLE_FILES, roots=_roots, argv=_argv, compile_error=_COMPILE_ERROR, problem=_problem, running=_running
+    markers=GRADLE_FILES,
+    roots=_roots,
+    argv=_argv,
+    compile_error=_COMPILE_ERROR,
+    problem=_problem,
+    running=_running,
+    only=_only,
 )
 
 BUILTIN = Builtin(

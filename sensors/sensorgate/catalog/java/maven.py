@@ -87,8 +87,18 @@ def _running(printed: str) -> list[str]:
     return [name for name in re.findall(r"^(?:\[INFO\] )?Running (.+)", printed, re.MULTILINE) if name not in finished]
 
 
+def _only(test_class: str, method: str) -> list[str]:
+    return [f"-Dtest={test_class}{method and f'#{method}'}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+
+
 _MAVEN = BuildTool(
-    markers=("pom.xml",), roots=_roots, argv=_argv, compile_error=_COMPILE_ERROR, problem=_problem, running=_running
+    markers=("pom.xml",),
+    roots=_roots,
+    argv=_argv,
+    compile_error=_COMPILE_ERROR,
+    problem=_problem,
+    running=_running,
+    only=_only,
 )
 
 BUILTIN = Builtin(

@@ -64,5 +64,6 @@ BUILTIN = PackageTool(
     files_read=_files_read,
     parse_rules=("syntax",),
     broken=r"^\[error\] (?:Invalid configuration|Cannot find|Unable to read|.+?: (?!Syntax)\w*Error: )",
+    print_flags=(),
     fix_flags=("--write", "--ignore-unknown"),
 )

@@ -56,5 +56,6 @@ BUILTIN = Tool(
     parse_rules=("invalid-syntax",),
     broken="INTERNAL ERROR: ",
     log_lines="Found input source: ",
+    diff_flags=("--diff", "--no-color"),
     fix_flags=(),
 )

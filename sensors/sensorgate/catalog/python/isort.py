@@ -29,5 +29,6 @@ BUILTIN = Tool(
     # It carries on with its defaults.
     broken="Failed to pull configuration information",
     log_lines=r"\w+-type place_module ",
+    diff_flags=("--diff",),
     fix_flags=("--filter-files",),
 )

@@ -50,5 +50,6 @@ BUILTIN = Tool(
     parse_rules=(ruff_output.SYNTAX_RULE, *ruff_output.IO_RULES),
     log_lines=ruff_output.LOG_LINES,
     judge=ruff_output.judge,
+    diff_flags=("--diff", *ruff.COMMON_FLAGS),
     fix_flags=ruff.COMMON_FLAGS,
 )

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from sensorgate.catalog.rust.crate import Crate
 from sensorgate.catalog.rust.selection import Binary
 from sensorgate.catalog.support import compiled_tests
 from sensorgate.catalog.support.compiled_tests import SuiteRun
+from sensorgate.catalog.support.failed_test import explanation, shell_command
 from sensorgate.catalog.support.manifests import listed, table
 from sensorgate.model.verdict import Reason, TestId, TestStatus, Verdict, undecided
 
@@ -102,7 +104,19 @@ def _add_test(
             line = int(panic[2])
     # What a test printed before its panic can be long, so the panic comes first.
     before, *panics = _PANIC.split(_NOISE.sub("", printed))
-    suite.add_test(test, status, "\n".join(panics[2::3]) or before, line)
+    explained = None
+    if status is TestStatus.FAILED:
+        context, root = suite.context, found.workspace.workspace_root
+        places = [(context.locate(str(Path(root, panic[1]))), int(panic[2])) for panic in _PANIC.finditer(printed)]
+        explained = explanation(context, places, shell_command(context, _rerun(context, test)))
+    suite.add_test(test, status, "\n".join(panics[2::3]) or before, line, explained)
+
+
+def _rerun(context: JobContext, test: TestId) -> list[str]:
+    own = list(takewhile(lambda word: word != "--", context.sensor.command))
+    if test.name.startswith(names.DOCTEST):
+        return [*own, "--doc", paths.name(test.file)]
+    return [*own, "--", "--exact", test.name]
 
 
 def _add_unfinished(suite: SuiteRun, found: Crate, binary: Binary, built: Build, *, started: bool) -> None:

@@ -28,5 +28,6 @@ BUILTIN = Tool(
     findings=_findings,
     files_read=listed_by("--find", "--apply-ignore"),
     parse_rules=("invalid-syntax",),
+    print_flags=(),
     fix_flags=("--write", "--apply-ignore"),
 )
