@@ -149,6 +149,18 @@ def test_what_a_plain_trace_would_miss_is_caught(recorded, word, test):
     assert failed(recorded.run("--fail-fast")) == [test]
 
 
+def test_a_stored_result_is_followed_after_the_test_that_made_it_has_gone(ws):
+    ws.table("sensors.s", use="pytest", select="affected", env=NO_PLUGINS, guard="off")
+    makes = "import library\n\n\ndef test_makes():\n    library.stored()\n"
+    uses = "import library\n\n\ndef test_uses():\n    assert library.stored() == 'in stored'\n"
+    ws.branch_off({"pytest.ini": "", "library.py": LIBRARY, "test_a.py": makes, "test_b.py": uses})
+    ws.run("--all")
+    ws.write({"test_a.py": makes.replace("stored", "plain")})
+    assert counts(ws.run()) == (0, 1, 1)
+    ws.write({"library.py": LIBRARY.replace('"in stored"', '"broken"')})
+    assert failed(ws.run()) == ["test_uses"]
+
+
 def test_a_data_file_or_a_variable_runs_everything(recorded):
     recorded.write({"library.py": LIBRARY + "\n"})
     assert failed(recorded.run(env={"MODE": "other"})) == ["test_variable"]

@@ -53,9 +53,13 @@ def reusable(reach: Reach, edits: Edits, outlines: Mapping[str, Outline]) -> set
 
 
 def _with_callers(reach: Reach, numbers: set[int]) -> set[int]:
+    """These units and whatever led to them, which can only be what ran in the same tests."""
+    runs = (*(ran for _, _, ran in reach.tests), *reach.other_runs)
+    alongside = set(reach.shared).union(*(ran for ran in runs if not numbers.isdisjoint(ran)))
     callers = defaultdict(list)
     for callee, caller in reach.calls:
-        callers[callee].append(caller)
+        if caller in alongside:
+            callers[callee].append(caller)
     found, waiting = set(numbers), list(numbers)
     while waiting:
         fresh = set(callers[waiting.pop()]) - found

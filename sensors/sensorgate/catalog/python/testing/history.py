@@ -48,15 +48,23 @@ class History:
         def merged(known: Iterable[int], fresh: Iterable[int]) -> tuple[int, ...]:
             return tuple({*known, *map(renumbered.__getitem__, fresh)})
 
+        other_runs = set(old.other_runs)
         for file, name, ran in traced.tests:
             if (test := (context.locate(file), name)) in passed:
                 tests[test] = merged((), ran)
+            else:
+                other_runs.add(merged((), ran))
+        for file, name, before in old.tests:
+            now = tests.get((file, name), ())
+            if now is not before and not set(now).issuperset(before):
+                other_runs.add(before)
         record = Reach(
             surroundings=context.job.surroundings,
             files=self._stamps,
             outlines={path: self.outlines[path] for path, name in numbers if name == MODULE and path in self.outlines},
             units=tuple(numbers),
             tests=tuple((*test, ran) for test, ran in tests.items()),
+            other_runs=tuple(other_runs),
             loading=merged(old.loading, traced.loading),
             shared=merged(old.shared, traced.shared),
             calls=tuple({*old.calls, *((renumbered[callee], renumbered[caller]) for callee, caller in traced.calls)}),

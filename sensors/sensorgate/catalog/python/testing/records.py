@@ -42,6 +42,8 @@ class Reach(Value, frozen=True, kw_only=True):
     outlines: dict[str, Outline] = {}
     units: tuple[Unit, ...] = ()
     tests: tuple[tuple[str, str, tuple[int, ...]], ...] = ()
+    other_runs: tuple[tuple[int, ...], ...] = ()
+    """What ran in tests that did not pass, or have since changed. One of `tests` may use a result that they stored."""
     loading: tuple[int, ...] = ()
     shared: tuple[int, ...] = ()
     calls: tuple[tuple[int, int], ...] = ()
