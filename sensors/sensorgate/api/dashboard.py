@@ -42,7 +42,7 @@ class FindingsSearch(requests.OfExecution, frozen=True):
     status: Status | msgspec.UnsetType = msgspec.UNSET
     file: str = ""
     page: Number = 1
-    limit: Annotated[int, msgspec.Meta(ge=1, le=pages.MOST_FINDINGS)] | None = None
+    limit: requests.Limit = 100
 
 
 def mount(app: APIGatewayHttpResolver, store: Store) -> None:

@@ -111,6 +111,7 @@ def test_unchecked_files_changed_checks_and_flaky_tests_are_on_the_stage_and_the
     unchecked = Unchecked(count=1, files=(UncheckedFile("deploy.sh", None, "no sensor matches it"),))
     round_ = store.open_round(samples.draft(sensors=("lint",), unchecked=unchecked))
     row = samples.row(round_)
+    store.close_round(samples.closed(round_), None)
     change = CheckChange(
         kind=CheckChangeKind.CHANGED_EXPECTATION, sensor_id="lint", file="t.py", test="test_sum", message="3 is now 4"
     )
@@ -124,6 +125,7 @@ def test_unchecked_files_changed_checks_and_flaky_tests_are_on_the_stage_and_the
 
     show_execution()
     check()
+    assert page.locator(".grid tfoot small").inner_text() == "clean, 1 file not checked"
     follow(page, "PASS")
     assert "command" in text(page)
     check()

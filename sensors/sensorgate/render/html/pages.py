@@ -16,9 +16,6 @@ from sensorgate.render.html import links
 from sensorgate.render.html.media import media_type
 from sensorgate.render.html.story import spells
 
-MOST_FINDINGS = 5_000
-"""On one page."""
-
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(f"{template}.html").render(values)
@@ -55,7 +52,6 @@ def _environment() -> Environment:
         stylesheet=_stylesheet(),
         policy=policy,
         inert_after=INERT_AFTER,
-        most_findings=MOST_FINDINGS,
     )
     environment.filters.update(
         counted=count,

@@ -1,0 +1,26 @@
+"""Every link leads somewhere, over what the first release stored."""
+
+import html
+import re
+import shutil
+from contextlib import closing
+
+from sensorgate.api import app, dashboard
+from sensorgate.store.local import LocalStore
+from support.kit import PROJECT
+
+
+def test_every_link_opens_on_executions_that_have_no_repository(tmp_path, listen):
+    with closing(LocalStore(shutil.copytree(PROJECT / "tests/fixtures/v1/state", tmp_path / "old"))) as store:
+        resolver = app.create(store)
+        dashboard.mount(resolver, store)
+        client = listen(resolver.resolve)
+        seen, waiting = set(), {"/"}
+        while waiting:
+            seen.add(address := waiting.pop())
+            reply = client.get(address)
+            assert reply.status == 200, address
+            found = re.findall(r'(?:href|src)="(/[^"#]*)', reply.body.decode(errors="replace"))
+            waiting |= set(map(html.unescape, found)) - seen
+    for part in ("repository=none", "/findings?", "&id=", "&round=", "/sensor-runs/", "/sensors/", "/proof/"):
+        assert any(part in address for address in seen), part
