@@ -131,6 +131,44 @@ def test_unchecked_files_changed_checks_and_flaky_tests_are_on_the_stage_and_the
     check()
 
 
+def test_a_failed_test_shows_its_code_its_frames_and_how_to_run_it_again(ws, page, show_execution):
+    ws.table("sensors.s", use="pytest", guard="off")
+    ws.branch_off({"cart.py": "def total():\n    return 1\n"})
+    ws.write(
+        {
+            "cart.py": "def total():\n    raise  ValueError('<b>')\n",
+            "test_cart.py": "import cart\n\n\ndef test_total():\n    cart.total()\n",
+        }
+    )
+    (finding,) = ws.round().detail["findings"]
+    show_execution()
+
+    findings = region(page, "Findings")
+    findings.locator("summary").click()
+    frames = findings.get_by_role("list", name="Frames").get_by_role("listitem").all_inner_texts()
+    assert frames == ["cart.py:2 raise  ValueError('<b>')", "test_cart.py:5 cart.total()"]
+    assert finding["explanation"]["rerun"] in findings.inner_text()
+
+
+def test_a_finding_shows_its_lines_and_that_a_fix_wrote_them(ws, page, show_execution):
+    say = reporting(ws)
+    ws.branch_off()
+    ws.write({"a.py": "one\ntwo\n"})
+    say({"file": "a.py", "line": 1, "message": "from the start"})
+    ws.round()
+    ws.write({"a.py": "one\ntwo\n    <b>new</b>\n"})
+    say({"file": "a.py", "line": 1, "message": "from the start"}, {"file": "a.py", "line": 3, "message": "brought in"})
+    ws.round()
+    show_execution()
+
+    old, new = region(page, "Findings").locator("details").all()
+    assert "from the fix" not in old.inner_text()
+    assert "from the fix after round 1" in new.inner_text()
+    new.locator("summary").click()
+    assert new.locator(".excerpt > *").all_inner_texts() == ["one", "two", "    <b>new</b>"]
+    assert new.locator("mark").get_attribute("data-line") == "3"
+
+
 @pytest.mark.parametrize("width", [PHONE["width"], 800, 1280])
 def test_long_names_and_eight_rounds_leave_everything_in_view(api, store, page, width):
     sensor, execution = "sensor_" * 15, "0123456789" * 4

@@ -36,7 +36,7 @@ class ListedFinding(Value, frozen=True):
             message=entry.title,
             status=entry.status,
             review=review,
-            origin=self.reported.origin if self.reported else None,
+            origin=entry.origin,
             # A newer row may have been trimmed, and an older one's lines of code would then mark the wrong line.
             explanation=self.reported.explanation if self.reported and self.reported.line == entry.line else None,
         )
@@ -132,4 +132,7 @@ def _lapse(act: Disclosure, newest: Disclosure, finding: LedgerFinding) -> str |
 
 def spells(history: Sequence[HistoryItem]) -> list[list[HistoryItem]]:
     """A finding's history, in which rounds in a row that said the same are one step."""
-    return [list(items) for _, items in groupby(history, key=lambda item: (item.event, item.actor, item.reason))]
+    return [
+        list(items)
+        for _, items in groupby(history, key=lambda item: (item.event, item.actor, item.reason, item.choice))
+    ]
