@@ -45,16 +45,18 @@ def test_the_log_tells_each_round_in_order_and_the_manifest_lists_its_rows(ws):
     ws.round("--stage", "z", "--jobs", "1")
     row = ws.round("--stage", "zz").row()
     lines = logs(ws)
-    assert [(line["stage"], line["sequence"], line["event"]) for line in lines] == [
-        ("z", 1, "round-opened"),
-        ("z", 2, "sensor-started"),
-        ("z", 3, "job-finished"),
-        ("z", 4, "job-finished"),
-        ("z", 5, "sensor-finished"),
-        ("z", 6, "round-closed"),
-        ("zz", 1, "round-opened"),
-        ("zz", 2, "sensor-finished"),
-        ("zz", 3, "round-closed"),
+    assert [line["sequence"] for line in lines] == [*range(1, 8), 1, 2, 3]
+    # A job's output is logged by its worker, so it may overtake the end of the job before it.
+    assert [(line["stage"], line["event"]) for line in lines if line["event"] != "process-output"] == [
+        ("z", "round-opened"),
+        ("z", "sensor-started"),
+        ("z", "job-finished"),
+        ("z", "job-finished"),
+        ("z", "sensor-finished"),
+        ("z", "round-closed"),
+        ("zz", "round-opened"),
+        ("zz", "sensor-finished"),
+        ("zz", "round-closed"),
     ]
     assert [line["message"] for line in logs(ws, "--stage", "zz")] == ["", "FAIL cached", "fix blocking-failure"]
     assert "z #1  job-finished     s 2/2" in ws.cli("logs", "--execution", "e").stdout

@@ -34,7 +34,7 @@ def test_an_unchanged_finding_is_described_once_and_keeps_its_whole_history(ws, 
     assert [(len(e.changes), len(e.repeated)) for e in store.journal(query.find(store, "e").at("default"))] == [
         (2, 0),
         (1, 0),
-        (0, 2),
+        (2, 0),  # From round 2 they have an origin.
         (0, 2),
     ]
     assert [events(finding) for finding in ledger(ws)] == [["raised", "waived", "raised", "raised"], ["raised"] * 3]

@@ -8,6 +8,8 @@ from sensorgate.basics.names import checked
 from sensorgate.basics.serialization import to_json
 from sensorgate.cli import arguments, lookup, output
 from sensorgate.local.follow import Line, Reader
+from sensorgate.model.process_output import PROCESS_OUTPUT
+from sensorgate.render.findings import Limits, quoted
 from sensorgate.render.style import Style, safe
 from sensorgate.store.factory import open_store
 
@@ -36,6 +38,8 @@ def execute(args: Namespace) -> int:
 
 def _as_text(line: Line, style: Style) -> str:
     progress = f"{line.done}/{line.total}" if line.done and line.event == "job-finished" else None
-    about = safe(" ".join(filter(None, (line.sensor_id, progress, line.message))))
+    message, _, printed = line.message.partition("\n") if line.event == PROCESS_OUTPUT else (line.message, "", "")
+    about = safe(" ".join(filter(None, (line.sensor_id, progress, message))))
     event = style(f"{safe(line.event):<15}", *(["yellow"] if line.event == "warning" else []))
-    return f"{style(safe(line.timestamp), 'dim')}  {line.stage} #{line.round}  {event}  {about}".rstrip() + "\n"
+    heading = f"{style(safe(line.timestamp), 'dim')}  {line.stage} #{line.round}  {event}  {about}".rstrip()
+    return "\n".join((heading, *quoted(printed, Limits(), style))) + "\n"
