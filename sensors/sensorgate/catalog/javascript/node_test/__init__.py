@@ -21,6 +21,8 @@ from sensorgate.catalog.support.flags import overrule
 from sensorgate.model.verdict import Reason, Result, Unreadable, Verdict, undecided
 
 _BAD_MANIFEST = re.compile(r"ERR_INVALID_PACKAGE_CONFIG|Error parsing .*package\.json")
+_IMPORTS_ANOTHER_RUNNER = r"""\b(?:from |require\()["'](?:vitest|@jest/globals)["']"""
+"""These load only under their own runner, whatever else the file imports."""
 _FLOORS = ("--test-coverage-lines=", "--test-coverage-branches=", "--test-coverage-functions=")
 _ASSERT_CLAIMS = (
     *(f"{owner}.{check}(1, 2)" for owner in ("assert", "assert.strict") for check in ("equal", "deepEqual")),
@@ -99,7 +101,7 @@ BUILTIN = Builtin(
             "**/{test,tests,__tests__}/**/*.{js,mjs,cjs,ts,mts}",
             "{test,test-*,*-test,*_test}.{js,mjs,cjs}",
         ),
-        content_pattern=r"""["']node:test["']""",
+        content_pattern=rf"""(?s)\A(?!.*{_IMPORTS_ANOTHER_RUNNER}).*["']node:test["']""",
         mention_pattern=r'\bnode\b[^"\n&|;]{0,200} --test\b',
         on_if_installed=True,
         tests=True,
