@@ -44,7 +44,7 @@ def merged(verdicts: Sequence[Verdict]) -> Verdict:
     if broken := [verdict for verdict in verdicts if verdict.reason not in _TOOL_WORKED]:
         worst = max(broken, key=lambda verdict: rank(verdict.result))
         failures = sum(len(verdict.findings) for verdict in verdicts)
-        notices = (f"shards: the parts that did finish had {count(failures, 'finding')}",) if failures else ()
+        notices = [f"shards: the parts that did finish had {count(failures, 'finding')}"] if failures else []
         return replace(worst, notices=(*worst.notices, *notices))
     # A part may hold only skipped tests.
     telling = [verdict for verdict in verdicts if verdict.reason is not Reason.NO_TESTS] or list(verdicts)

@@ -35,7 +35,8 @@ def _altered(node: ast.AST) -> ast.expr | None:
             return owner
         case ast.Call(func=ast.Attribute(attr="start", value=ast.Call(func=patcher))):
             return patcher
-    return None
+        case _:
+            return None
 
 
 def _root(node: ast.expr | None) -> str | None:
