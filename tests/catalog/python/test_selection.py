@@ -82,7 +82,7 @@ def shared():
 def test_plain(): assert library.plain() == "plain"
 def test_constant(): assert library.LIMIT == "limit"
 def test_import(): assert library.IMPORTED == "on import"
-def test_data(): assert library.data() == "data"
+def test_data(): os.utime("data.txt"); assert library.data() == "data"
 def test_variable(): assert os.environ.get("MODE") is None
 def test_decorated_first(): library.decorated()
 def test_decorated(): assert library.decorated() == "in decorated"

@@ -1,6 +1,9 @@
 """One job's records: what has changed since they were written, and bringing them up to date after a run."""
 
-from collections.abc import Collection, Iterable
+import hashlib
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from sensorgate.basics import paths
@@ -19,8 +22,8 @@ class History:
         self._context = context
         self._file = context.tool_cache / "reach"
         self.reach = records.load(self._file, Reach)
-        self._stamps = self._stamp_files()
-        differing = {path for path, _ in self.reach.files.items() ^ self._stamps.items()}
+        self._stamps = self._stamp_files(self.reach.files)
+        differing = _differing(self.reach.files, self._stamps)
         self._touched = {path: self._outline(path) if path in self.reach.outlines else None for path in differing}
         self.edits = affected.edits_since(self.reach, self._touched)
 
@@ -70,8 +73,13 @@ class History:
             calls=tuple({*old.calls, *((renumbered[callee], renumbered[caller]) for callee, caller in traced.calls)}),
         )
         # Otherwise the tests ran on files other than those that the record would describe.
-        if self._stamp_files() == self._stamps:
+        if not self._written_since_start():
             records.save(self._file, record)
+
+    def _written_since_start(self) -> bool:
+        """A module counts even if it was put back. Tests often `touch` other files, so those count by content."""
+        now = self._stamp_files(self._stamps)
+        return bool(_differing(self._stamps, now)) or any(now.get(it) != self._stamps.get(it) for it in self.outlines)
 
     def _unit(self, file: str, line: int) -> Unit:
         if not file:
@@ -88,12 +96,26 @@ class History:
         source = changed_lines.read(self._context.tree, path)
         return None if source is None else outline(source, has_tests=bool(paths.matching(TEST_FILES, [path])))
 
-    def _stamp_files(self) -> dict[str, str]:
-        """git's id is from the start of the round, so the time of the last write tells of anything later."""
+    def _stamp_files(self, known: Mapping[str, str]) -> dict[str, str]:
+        """For each file: git's entry, a digest of it as it is now, and its ctime, which saves reading it again.
+
+        The entry alone is from the start of the round. The ctime alone would count a test's `touch` as an edit.
+        """
         tree, stamps = self._context.tree, {}
         for path, entry in tree.state.files.items():
-            try:
-                stamps[path] = f"{entry} {(tree.root / path).lstat().st_ctime_ns}"
-            except OSError:
-                stamps[path] = entry
+            stamps[path] = f"{entry} unread@0"
+            with suppress(OSError):
+                status = (tree.root / path).lstat()
+                if known.get(path, "").startswith(entry) and known[path].endswith(f"@{status.st_ctime_ns}"):
+                    stamps[path] = known[path]
+                elif stat.S_ISREG(status.st_mode):
+                    with (tree.root / path).open("rb") as stream:
+                        content = hashlib.file_digest(stream, "sha256").hexdigest()[:24]
+                    stamps[path] = f"{entry} {content}@{status.st_ctime_ns}"
         return stamps
+
+
+def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:
+    """The files whose stamps differ in more than their ctime."""
+    old, new = ({path: stamp.partition("@")[0] for path, stamp in stamps.items()} for stamps in (before, after))
+    return {path for path, _ in old.items() ^ new.items()}
