@@ -78,8 +78,8 @@ def test_the_base_runs_only_when_needed_and_only_once(ws):
 
 @pytest.mark.parametrize(
     "prelude",
-    ['cd "$(dirname "$0")"', 'cd "$1"', 'cd "$HERE"', "cd node_modules/@app/p/.."],
-    ids=["the script's folder", "an absolute argument", "a variable", "a linked package"],
+    ['cd "$(dirname "$0")"', 'cd "$1"', 'cd "$HERE"', "cd node_modules/@app/p/..", "cd made/in/p/..", "cd made/top"],
+    ids=["the script's folder", "an argument", "a variable", "a linked package", "an ignored link", "one to the top"],
 )
 def test_no_way_leads_from_the_base_back_to_the_working_tree(ws, prelude):
     script = f"{prelude.replace('cd', 'cd -P')}; set --\n{REPORT}"
@@ -91,8 +91,10 @@ def test_no_way_leads_from_the_base_back_to_the_working_tree(ws, prelude):
         verdict="stdout-json",
         new_only=True,
     )
-    ws.branch_off({"check.sh": script, "p/a.py": "", ".gitignore": "node_modules\n", "node_modules/@app/x": ""})
-    (ws.root / "node_modules/@app/p").symlink_to("../../p")
+    ignored = {".gitignore": "node_modules\nmade\n", "node_modules/@app/x": "", "made/in/x": ""}
+    ws.branch_off({"check.sh": script, "p/a.py": "", **ignored})
+    for link, target in (("node_modules/@app/p", "../../p"), ("made/in/p", "../../p"), ("made/top", "..")):
+        (ws.root / link).symlink_to(target)
     ws.write({"p/a.py": "BAD\n"})
     assert ws.run().findings == [("p/a.py", 1, None)]
 

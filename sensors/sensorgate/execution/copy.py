@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sensorgate.basics import paths
@@ -48,7 +49,7 @@ def borrow_ignored(tree: Tree, destination: Path, files: Collection[str], leave_
         for name in names:
             path = paths.join(folder, name)
             if not (path in versioned or ECOSYSTEMS.is_cache(name) or leave_out(path)):
-                _borrow(tree.root, destination, path, versioned)
+                _borrow(tree.root, destination, path, versioned, _folders_leading_back(tree.root, path, versioned))
 
 
 def _copy(root: Path, destination: Path, path: str, entry: Entry) -> None:
@@ -68,16 +69,38 @@ def _write(file: Path, entry: Entry, content: bytes) -> None:
         file.chmod(0o755 if mode(entry) == EXECUTABLE else 0o644)
 
 
-def _borrow(root: Path, destination: Path, path: str, versioned: set[str]) -> None:
+def _borrow(root: Path, destination: Path, path: str, versioned: set[str], leading_back: set[str]) -> None:
+    """A link to a versioned file must lead to the copy's, so the folders above such a link are made anew."""
     source = root / path
-    name = paths.name(path)
     if source.is_symlink():
-        target = os.path.relpath(os.path.realpath(source), root)
+        target = _target(root, path)
         (destination / path).symlink_to(destination / target if target in versioned else source)
-    elif source.is_dir() and paths.matcher(ECOSYSTEMS.linking_folders)(name):
-        # Package managers link the workspace's own packages into these, and the links must follow the copy.
+    elif source.is_dir() and (path in leading_back or paths.matcher(ECOSYSTEMS.linking_folders)(source.name)):
         (destination / path).mkdir()
         for child in os.listdir(source):
-            _borrow(root, destination, f"{path}/{child}", versioned)
+            _borrow(root, destination, f"{path}/{child}", versioned, leading_back)
     else:
         (destination / path).symlink_to(source)
+
+
+def _folders_leading_back(root: Path, ignored: str, versioned: set[str]) -> set[str]:
+    """The folders at or under `ignored` that hold a link to something versioned, outside installed packages."""
+    found: set[str] = set()
+    pending = [] if (root / ignored).is_symlink() else [ignored]
+    while pending:
+        folder = pending.pop()
+        if paths.name(folder) in ECOSYSTEMS.installed_folders:
+            continue
+        with suppress(OSError), os.scandir(root / folder) as entries:
+            for entry in entries:
+                path = f"{folder}/{entry.name}"
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(path)
+                elif entry.is_symlink() and _target(root, path) in versioned:
+                    found.update(paths.ancestors(path))
+    return found
+
+
+def _target(root: Path, link: str) -> str:
+    target = os.path.relpath(os.path.realpath(root / link), root)
+    return "" if target == os.curdir else target
