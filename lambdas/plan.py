@@ -44,7 +44,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
         known = planned.ledger.by_sensor()
         digests = (submission.snapshot, *manifest.archives)
 
-        def assign(layout: sharding.Layout) -> dict[str, Any]:
+        def assign(layout: sharding.RunnerLayout) -> dict[str, Any]:
             assignment = Assignment(
                 round=planned.round,
                 request=replace(request, notices=()),

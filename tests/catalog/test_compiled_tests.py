@@ -1,11 +1,11 @@
 from types import SimpleNamespace
 
-from sensorgate.catalog.support.compiled_tests import SuiteRun
+from sensorgate.catalog.support.compiled_tests import SuiteResults
 from sensorgate.model import verdict
 
 
 def test_a_test_s_second_failure_does_not_hide_behind_its_first(tmp_path):
-    suite = SuiteRun(SimpleNamespace(tree=SimpleNamespace(root=tmp_path)))
+    suite = SuiteResults(SimpleNamespace(tree=SimpleNamespace(root=tmp_path)))
     for message in ("first", "second", "first", "second"):
         suite.add_test(verdict.TestId("ATest.java", "one"), verdict.TestStatus.FAILED, message)
     judged = suite.verdict({}, lambda: True)

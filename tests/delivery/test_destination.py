@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sensorgate.basics.errors import UsageError
-from sensorgate.delivery.destination import Hints, Kind, find
+from sensorgate.delivery.destination import Hints, HostKind, find
 from sensorgate.workspace.git.commands import Repository
 
 
@@ -28,12 +28,12 @@ def test_the_remote_gives_the_public_hosts(ws, repository):
 
 def test_the_remote_never_chooses_another_server_for_the_token(ws, repository):
     ws.git("config", "remote.origin.url", "https://github.com.forge.example/team/app.git")
-    for flags in (Hints(), Hints(kind=Kind.GITHUB)):
+    for flags in (Hints(), Hints(kind=HostKind.GITHUB)):
         with pytest.raises(UsageError, match="--api-url"):
             find(flags, {}, repository)
     for url, cause in [("http://forge.example", "must use https"), ("https://me:secret@forge.example", r":\*\*\*@")]:
         with pytest.raises(UsageError, match=cause):
-            find(Hints(kind=Kind.GITHUB, api_url=url), {}, repository)
+            find(Hints(kind=HostKind.GITHUB, api_url=url), {}, repository)
 
 
 def test_a_pull_requests_status_goes_on_its_own_commit_and_a_forks_is_refused(ws, repository):

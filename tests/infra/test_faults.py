@@ -20,7 +20,7 @@ from urllib3 import HTTPConnectionPool, HTTPResponse, PoolManager
 
 from infra.emulator.functions import ServiceError
 from sensorgate.catalog import CATALOG
-from sensorgate.catalog.builtin import Listing
+from sensorgate.catalog.builtin import SuiteListing
 from sensorgate.model import verdict
 from sensorgate.model.gate import ENGINE_FAILED
 from sensorgate.model.round_key import ExecutionKey
@@ -157,7 +157,7 @@ def quick_runner():
 
     real = CATALOG["pytest"]
     runner = replace(
-        real.runner, list_tests=lambda context: Listing(tests={verdict.TestId(f): 1 for f in files(context)})
+        real.runner, list_tests=lambda context: SuiteListing(tests={verdict.TestId(f): 1 for f in files(context)})
     )
     return replace(real, check=check, runner=runner, tool=None)
 

@@ -12,7 +12,7 @@ from sensorgate.basics.serialization import unpack
 from sensorgate.model import verdict
 from sensorgate.model.jobs import Job, SensorPlan
 from sensorgate.model.part import Part
-from sensorgate.model.split import Durations, Split, auto_count, partition
+from sensorgate.model.split import Split, SuiteDurations, auto_count, partition
 from sensorgate.policy.types import Scope, Sensor
 from sensorgate.runner import sharding
 from support.emulated import submit
@@ -54,7 +54,7 @@ def test_a_part_whose_runner_dies_is_no_pass_and_is_not_blamed_on_the_change(ws,
 @given(st.lists(st.integers(1, 10**7), max_size=60), st.integers(1, 30))
 def test_a_partition_holds_each_test_once_and_is_within_one_test_of_even(times, count):
     tests = [verdict.TestId("f", str(number)) for number in range(len(times))]
-    durations = Durations().updated(dict(zip(tests, times, strict=True)))
+    durations = SuiteDurations().updated(dict(zip(tests, times, strict=True)))
     parts = partition(tests, durations, count)
     assert (len(parts), list(chain(*parts))) == (count, tests)
     assert max(sum(map(durations.of, part)) for part in parts) <= sum(times) / count + max(times, default=0)
@@ -64,7 +64,7 @@ def test_a_partition_holds_each_test_once_and_is_within_one_test_of_even(times, 
     ("seconds", "at_once", "count"), [(0, 40, 7), (0, 2, 2), (5, 40, 1), (100, 40, 5), (3600, 40, 40), (3600, 2, 24)]
 )
 def test_auto_takes_what_is_worth_starting_and_what_the_timeout_needs(seconds, at_once, count):
-    assert auto_count(Durations(total=seconds * 10**6), 7, at_once, 300) == count
+    assert auto_count(SuiteDurations(total=seconds * 10**6), 7, at_once, 300) == count
 
 
 @given(st.lists(st.lists(st.integers(1, 400), min_size=1, max_size=5), min_size=1, max_size=50))
@@ -81,7 +81,7 @@ def test_a_round_has_no_more_runners_than_its_history_allows(wanted):
 
 def test_the_first_versions_of_the_stored_formats_open():
     fixtures = PROJECT / "tests/fixtures/split-1"
-    durations = unpack((fixtures / "durations.json").read_bytes(), Durations)
+    durations = unpack((fixtures / "durations.json").read_bytes(), SuiteDurations)
     assert [durations.of(verdict.TestId(*test)) for test in (("a.py", "slow"), ("a.py", "x"), ("b.py", "x"))] == [
         900,
         50,

@@ -7,14 +7,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from sensorgate.agents.settings import Json, Settings
+from sensorgate.agents.settings import AgentSettings, Json
 from sensorgate.basics.errors import UsageError
 
 _OUR_COMMAND = re.compile(r"""sensorgate[\\"']* hook\b""")
 _BOM = "\ufeff"
 
 
-def install(root: Path, settings: Settings) -> list[str]:
+def install(root: Path, settings: AgentSettings) -> list[str]:
     """Gives the events that were added. One that already calls the hook is left alone, whatever its flags."""
     file = (root / settings.file).resolve()
     try:
@@ -57,7 +57,7 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> Json:
     return content
 
 
-def _add(content: Json, settings: Settings, event: str) -> bool:
+def _add(content: Json, settings: AgentSettings, event: str) -> bool:
     entries = content.setdefault("hooks", [] if settings.listed else {})
     if not settings.listed:
         if not isinstance(entries, dict):

@@ -10,7 +10,7 @@ _PROMPT_SECONDS, _STOP_SECONDS = 120, 1_800
 Json = dict[str, Any]
 
 
-class Settings(Value, frozen=True, kw_only=True):
+class AgentSettings(Value, frozen=True, kw_only=True):
     file: str
     header: Json = {}
     """Keys that the file must have beside `hooks`."""
@@ -22,19 +22,19 @@ class Settings(Value, frozen=True, kw_only=True):
     """What only a person can do, or should know."""
 
 
-def settings_of(agent: Agent, flags: str) -> Settings:
+def settings_of(agent: Agent, flags: str) -> AgentSettings:
     """`flags` is added to the command, and is quoted for a shell."""
     command = f"sensorgate hook --agent {agent}{flags}"
     match agent:
         case Agent.CLAUDE:
             command = f'sensorgate hook "$CLAUDE_PROJECT_DIR"{flags}'
-            return Settings(
+            return AgentSettings(
                 file=".claude/settings.json",
                 entries=_grouped(command, "UserPromptSubmit", "Stop"),
                 to_do=("Cursor and Copilot's CLI read this file too. Their own entries would run each round twice.",),
             )
         case Agent.CODEX:
-            return Settings(
+            return AgentSettings(
                 file=".codex/hooks.json",
                 entries=_grouped(command, "UserPromptSubmit", "Stop"),
                 to_do=(
@@ -42,13 +42,13 @@ def settings_of(agent: Agent, flags: str) -> Settings:
                 ),
             )
         case Agent.GEMINI:
-            return Settings(
+            return AgentSettings(
                 file=".gemini/settings.json",
                 entries=_grouped(command, "BeforeAgent", "AfterAgent", per_second=1_000),
                 to_do=("Trust this folder in Gemini CLI, which ignores the settings of any other.",),
             )
         case Agent.COPILOT:
-            return Settings(
+            return AgentSettings(
                 file=".github/hooks/sensorgate.json",
                 header={"version": 1},
                 entries={
@@ -58,7 +58,7 @@ def settings_of(agent: Agent, flags: str) -> Settings:
                 to_do=("For the cloud agent, merge this file, and install sensorgate in copilot-setup-steps.yml.",),
             )
         case Agent.CURSOR:
-            return Settings(
+            return AgentSettings(
                 file=".cursor/hooks.json",
                 header={"version": 1},
                 entries={
@@ -70,7 +70,7 @@ def settings_of(agent: Agent, flags: str) -> Settings:
             )
         case Agent.KIRO:
             action = {"type": "command", "command": command}
-            return Settings(
+            return AgentSettings(
                 file=".kiro/hooks/sensorgate.json",
                 header={"version": "v1"},
                 entries={

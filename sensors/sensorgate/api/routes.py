@@ -60,24 +60,24 @@ class Route:
         return Route(self.method, self.path.replace("/v1/", "/v1/repositories/{repository}/", 1), self.answer)
 
 
-def list_executions(call: ApiRequest, asked: requests.Paged) -> Page[Execution]:
+def list_executions(request: ApiRequest, asked: requests.Paged) -> Page[Execution]:
     """Executions, newest first."""
-    return call.store.executions(asked.limit, asked.cursor, asked.where)
+    return request.store.executions(asked.limit, asked.cursor, asked.where)
 
 
-def get_execution(call: ApiRequest, asked: requests.OfExecution) -> views.ExecutionStages:
+def get_execution(request: ApiRequest, asked: requests.OfExecution) -> views.ExecutionStages:
     """An execution, with where each of its stages stands."""
-    return views.execution(call.store, call.execution(asked))
+    return views.execution(request.store, request.execution(asked))
 
 
-def get_stage(call: ApiRequest, asked: requests.OfStage) -> Report:
+def get_stage(request: ApiRequest, asked: requests.OfStage) -> Report:
     """A stage's latest round, as `sensorgate run` prints it."""
-    return size.fitted_report(query.latest_report(call.store, call.execution(asked).at(asked.stage)))
+    return size.fitted_report(query.latest_report(request.store, request.execution(asked).at(asked.stage)))
 
 
-def list_sensor_runs(call: ApiRequest, asked: requests.RunsQuery) -> Page[SensorRun]:
+def list_sensor_runs(request: ApiRequest, asked: requests.RunsQuery) -> Page[SensorRun]:
     """An execution's sensor runs, newest first."""
-    execution = call.execution(asked)
+    execution = request.execution(asked)
     where = RunFilter(
         execution=execution,
         branch=asked.branch,
@@ -86,32 +86,32 @@ def list_sensor_runs(call: ApiRequest, asked: requests.RunsQuery) -> Page[Sensor
         sensor_id=asked.sensor,
         result=asked.result or None,
     )
-    page = size.fitted_page(lambda limit: call.store.rows(where, limit, asked.cursor), asked.limit)
+    page = size.fitted_page(lambda limit: request.store.rows(where, limit, asked.cursor), asked.limit)
     if not page.items:
         # An execution that was never started must not read as one in which nothing failed.
-        query.rounds(call.store, execution)
+        query.rounds(request.store, execution)
     return page
 
 
-def get_sensor_run(call: ApiRequest, asked: requests.OfRun) -> SensorRun:
+def get_sensor_run(request: ApiRequest, asked: requests.OfRun) -> SensorRun:
     """One sensor run."""
-    return query.sensor_run(call.store, asked.sensor_run_id, full=asked.full, repository=asked.repository)
+    return query.sensor_run(request.store, asked.sensor_run_id, full=asked.full, repository=asked.repository)
 
 
-def get_proof(call: ApiRequest, asked: requests.OfProof) -> Response[bytes]:
+def get_proof(request: ApiRequest, asked: requests.OfProof) -> Response[bytes]:
     """A file that a sensor run lists in `evidence.proof`."""
-    row = query.sensor_run(call.store, asked.sensor_run_id, repository=asked.repository)
-    return proof.respond(call.store, row, asked.sha256, call.sign, call.headers.get("range", ""), asked.name)
+    row = query.sensor_run(request.store, asked.sensor_run_id, repository=asked.repository)
+    return proof.respond(request.store, row, asked.sha256, request.sign, request.headers.get("range", ""), asked.name)
 
 
-def get_sensor_stats(call: ApiRequest, asked: requests.OfSensor) -> SensorStats:
+def get_sensor_stats(request: ApiRequest, asked: requests.OfSensor) -> SensorStats:
     """Results, reasons and durations over a sensor's recent runs in one repository, and whether it has gone inert."""
-    return views.health(views.recent_runs(call.store, asked.sensor_id, asked.limit, asked.repository))[0][0]
+    return views.health(views.recent_runs(request.store, asked.sensor_id, asked.limit, asked.repository))[0][0]
 
 
-def list_findings(call: ApiRequest, asked: requests.FindingsQuery) -> Page[LedgerFinding]:
+def list_findings(request: ApiRequest, asked: requests.FindingsQuery) -> Page[LedgerFinding]:
     """An execution's ledger of findings, newest first."""
-    ledger = waivers.findings(call.store, call.execution(asked), asked.stage, asked.where)
+    ledger = waivers.findings(request.store, request.execution(asked), asked.stage, asked.where)
 
     def fetch(limit: int) -> Page[LedgerFinding]:
         page = views.findings_page(ledger, asked, limit)
@@ -120,23 +120,29 @@ def list_findings(call: ApiRequest, asked: requests.FindingsQuery) -> Page[Ledge
     return size.fitted_page(fetch, asked.limit)
 
 
-def verify_tree(call: ApiRequest, asked: requests.OfTree) -> Verification:
+def verify_tree(request: ApiRequest, asked: requests.OfTree) -> Verification:
     """Whether a tree has passed a stage's gate. Read `verified`: the status is 200 either way."""
     repository = None if asked.repository == NO_REPOSITORY else asked.repository
-    return verify(call.store, repository, asked.stage, asked.tree_digest, None)
+    return verify(request.store, repository, asked.stage, asked.tree_digest, None)
 
 
-def decide_finding(call: ApiRequest, asked: requests.OfFinding, body: requests.Decision) -> LedgerFinding:
+def decide_finding(request: ApiRequest, asked: requests.OfFinding, body: requests.Decision) -> LedgerFinding:
     """Waive, defer or split a finding. It stops gating from the next round."""
     decided = waivers.decide_finding(
-        call.store, call.execution(asked), asked.finding_id, body.status, call.actor, body.reason, body.reference
+        request.store,
+        request.execution(asked),
+        asked.finding_id,
+        body.status,
+        request.actor,
+        body.reason,
+        body.reference,
     )
     return size.fitted_finding(decided)
 
 
-def authorize_round(call: ApiRequest, asked: requests.OfStage, body: requests.Authorization) -> Disclosure:
+def authorize_round(request: ApiRequest, asked: requests.OfStage, body: requests.Authorization) -> Disclosure:
     """Allow a stage one round past its cap."""
-    return waivers.authorize(call.store, call.execution(asked), asked.stage, call.actor, body.reason)
+    return waivers.authorize(request.store, request.execution(asked), asked.stage, request.actor, body.reason)
 
 
 _ROUTES = (

@@ -7,17 +7,17 @@ from sensorgate.basics.best_effort import best_effort
 from sensorgate.basics.errors import EngineError
 from sensorgate.basics.serialization import pack, unpack
 from sensorgate.model.jobs import JobResult, SensorPlan
-from sensorgate.model.split import Durations
+from sensorgate.model.split import SuiteDurations
 from sensorgate.store.protocol import Store
 
 _logger = logging.getLogger(__name__)
 
 
-def read(store: Store, keys: list[str]) -> dict[str, Durations]:
-    found = dict.fromkeys(keys, Durations())
+def read(store: Store, keys: list[str]) -> dict[str, SuiteDurations]:
+    found = dict.fromkeys(keys, SuiteDurations())
     for key, content in store.cached(keys).items():
         with best_effort(_logger, "read a suite's durations", EngineError):
-            found[key] = unpack(content, Durations)
+            found[key] = unpack(content, SuiteDurations)
     return found
 
 

@@ -31,7 +31,7 @@ class _Seen(Value, frozen=True, array_like=True):
     written_in_run: bool = False
 
 
-class LastRun(Value, frozen=True, kw_only=True):
+class LastOutput(Value, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     started_ns: int = 0
     finished_ns: int = 0
@@ -44,9 +44,9 @@ class OwnOutput:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._last = LastRun()
+        self._last = LastOutput()
         with best_effort(_logger, f"read {file}", OSError, EngineError), suppress(FileNotFoundError):
-            self._last = unpack(file.read_bytes(), LastRun)
+            self._last = unpack(file.read_bytes(), LastOutput)
         self._now: dict[str, dict[str, _Seen]] = {}
         self._started_ns: int | None = None
 
@@ -61,7 +61,9 @@ class OwnOutput:
 
     def run_finished(self) -> None:
         if self._started_ns is not None and self._now:
-            run = LastRun(started_ns=self._started_ns, finished_ns=time.time_ns(), before=self._last.before | self._now)
+            run = LastOutput(
+                started_ns=self._started_ns, finished_ns=time.time_ns(), before=self._last.before | self._now
+            )
             with best_effort(_logger, f"write {self._file}", OSError):
                 write_whole(self._file, pack(run), durable=False)
 

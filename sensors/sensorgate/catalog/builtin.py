@@ -21,7 +21,7 @@ class Kind(Enum):
     OTHER = "other"
 
 
-class Listing(Struct, frozen=True, kw_only=True):
+class SuiteListing(Struct, frozen=True, kw_only=True):
     """All that a test runner would run, in the smallest pieces that `job.tests` can ask for."""
 
     tests: dict[TestId, int | None]
@@ -50,7 +50,7 @@ class TestRunner(Struct, frozen=True, kw_only=True):
     """From two versions of a mixed file, one with the code of the first and the tests of the second."""
     missing_name: str = "(?!)"
     """A pattern for the failures which say that a module, function or other name does not exist."""
-    list_tests: Callable[["JobContext"], Listing | Unreadable] | None = None
+    list_tests: Callable[["JobContext"], SuiteListing | Unreadable] | None = None
     """For `shards`: the job's tests, or why they must run in one piece. The context is used for nothing else."""
 
 

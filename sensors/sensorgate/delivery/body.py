@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import abbreviated_list, mask
 from sensorgate.delivery.comment import Marker
-from sensorgate.delivery.commit_status import Coverage
+from sensorgate.delivery.commit_status import CoveredStages
 from sensorgate.model.gate import Gate
 from sensorgate.model.round import Report
 from sensorgate.render import markdown
@@ -17,7 +17,7 @@ from sensorgate.render._markup import code
 
 def write(
     marker: Marker,
-    covered: Coverage,
+    covered: CoveredStages,
     tree: str,
     reports: Sequence[Report],
     link: markdown.ProofLink,
@@ -29,7 +29,7 @@ def write(
     return opening + markdown.comment(masked, limit=markdown.COMMENT_BYTES - len(opening.encode()), proof_link=link)
 
 
-def _caveats(covered: Coverage, commit: str, tree: str) -> str:
+def _caveats(covered: CoveredStages, commit: str, tree: str) -> str:
     """What the rounds below cannot say about themselves."""
     caveats = []
     closing = covered.closing[-1]

@@ -11,7 +11,7 @@ from sensorgate.model.round import Round
 from sensorgate.policy.types import DEFAULT_STAGE, Delivery, Policy
 
 
-class Coverage(Value, frozen=True, kw_only=True):
+class CoveredStages(Value, frozen=True, kw_only=True):
     """The stages that one comment and one status speak for."""
 
     stage: str | None
@@ -42,7 +42,7 @@ class Coverage(Value, frozen=True, kw_only=True):
         return max(r.started_at for r in rounds), max(r.finished_at or r.started_at for r in rounds)
 
 
-def coverage(rounds: Sequence[Round], policy: Policy, stage: str | None, *, final: bool) -> Coverage | None:
+def coverage(rounds: Sequence[Round], policy: Policy, stage: str | None, *, final: bool) -> CoveredStages | None:
     """None where the delivery mode publishes nothing for the stage, which by default is the one that ran last."""
     by_stage: dict[str, list[Round]] = {}
     for round_ in rounds:
@@ -55,18 +55,18 @@ def coverage(rounds: Sequence[Round], policy: Policy, stage: str | None, *, fina
             ran_everything = DEFAULT_STAGE in by_stage and DEFAULT_STAGE not in policy.stages
             owed = (s.name for s in policy.stages.values() if s.name not in by_stage and s.max_rounds != 0)
             awaited = () if final or ran_everything else tuple(owed)
-            return Coverage(stage=None, histories=tuple(histories), awaited=awaited)
+            return CoveredStages(stage=None, histories=tuple(histories), awaited=awaited)
         case Delivery.STAGE:
-            return Coverage(stage=stage, histories=(own,))
+            return CoveredStages(stage=stage, histories=(own,))
         case Delivery.EXTERNAL_REVIEW:
             if not _marked(own):
                 return None
             end = histories.index(own)
             start = max((at + 1 for at in range(end) if _marked(histories[at])), default=0)
-            return Coverage(stage=stage, histories=tuple(histories[start : end + 1]))
+            return CoveredStages(stage=stage, histories=tuple(histories[start : end + 1]))
 
 
-def judge(covered: Coverage, tree: str) -> tuple[State, str]:
+def judge(covered: CoveredStages, tree: str) -> tuple[State, str]:
     """The status of a commit with that tree, and why. Neither green nor red goes on a tree that was not checked."""
     closing = covered.closing
     # A round that failed before it read the tree may have been meant for this one.

@@ -15,14 +15,14 @@ from sensorgate.basics.text import mask
 from sensorgate.workspace.git.commands import Repository
 
 
-class Kind(StrEnum):
+class HostKind(StrEnum):
     GITHUB = "github"
     GITLAB = "gitlab"
 
 
-_PUBLIC_HOSTS = {"github.com": Kind.GITHUB, "gitlab.com": Kind.GITLAB}
-_PUBLIC_APIS = {Kind.GITHUB: "https://api.github.com", Kind.GITLAB: "https://gitlab.com/api/v4"}
-_TOKEN_VARIABLES = {Kind.GITHUB: ("GH_TOKEN", "GITHUB_TOKEN"), Kind.GITLAB: ("GITLAB_TOKEN",)}
+_PUBLIC_HOSTS = {"github.com": HostKind.GITHUB, "gitlab.com": HostKind.GITLAB}
+_PUBLIC_APIS = {HostKind.GITHUB: "https://api.github.com", HostKind.GITLAB: "https://gitlab.com/api/v4"}
+_TOKEN_VARIABLES = {HostKind.GITHUB: ("GH_TOKEN", "GITHUB_TOKEN"), HostKind.GITLAB: ("GITLAB_TOKEN",)}
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?(?P<host>[\w.-]+)(?::\d+/|[:/])/?(?P<path>.+?)(?:\.git)?/?")
 _REPOSITORY = re.compile(r"\w[\w.-]*(?:/\.?[\w-][\w.-]*)+", re.ASCII)
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -31,7 +31,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 class Hints(Value, frozen=True, kw_only=True):
     """What one source knows of the destination."""
 
-    kind: Kind | None = None
+    kind: HostKind | None = None
     api_url: str | None = None
     repository: str | None = None
     branch: str | None = None
@@ -43,7 +43,7 @@ class Hints(Value, frozen=True, kw_only=True):
 
 
 class Destination(Value, frozen=True, kw_only=True):
-    kind: Kind
+    kind: HostKind
     api_url: str
     repository: str
     branch: str
@@ -95,7 +95,7 @@ def find(flags: Hints, variables: Mapping[str, str], repository: Repository) -> 
     )
 
 
-def token(kind: Kind, variables: Mapping[str, str]) -> str:
+def token(kind: HostKind, variables: Mapping[str, str]) -> str:
     for name in _TOKEN_VARIABLES[kind]:
         if value := variables.get(name, "").strip():
             if not re.fullmatch("[!-~]+", value):
@@ -130,7 +130,7 @@ def _from_ci(variables: Mapping[str, str]) -> Hints:
     get = variables.get
     if get("GITLAB_CI"):
         return Hints(
-            kind=Kind.GITLAB,
+            kind=HostKind.GITLAB,
             api_url=get("CI_API_V4_URL"),
             repository=get("CI_PROJECT_PATH"),
             branch=get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME") or get("CI_COMMIT_BRANCH"),
@@ -147,7 +147,7 @@ def _from_github_actions(variables: Mapping[str, str]) -> Hints:
     get = variables.get
     event = json.loads(Path(file).read_bytes()) if (file := get("GITHUB_EVENT_PATH")) else {}
     hints = Hints(
-        kind=Kind.GITHUB,
+        kind=HostKind.GITHUB,
         api_url=get("GITHUB_API_URL"),
         repository=get("GITHUB_REPOSITORY"),
         branch=get("GITHUB_REF_NAME") if get("GITHUB_REF_TYPE") == "branch" else None,

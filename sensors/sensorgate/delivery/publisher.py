@@ -12,7 +12,7 @@ from sensorgate.basics.serialization import Value, digest
 from sensorgate.basics.text import head, mask
 from sensorgate.delivery import body, comment, proof
 from sensorgate.delivery.comment import Marker
-from sensorgate.delivery.commit_status import Coverage, judge
+from sensorgate.delivery.commit_status import CoveredStages, judge
 from sensorgate.delivery.destination import Destination
 from sensorgate.delivery.host import CommitStatus, Host, HostError, PullRequest, State, TakesUploads
 from sensorgate.delivery.retry import RetryBudget
@@ -53,7 +53,7 @@ class Publication(Value, frozen=True, kw_only=True):
 
 
 def publish(
-    host: Host, store: Store, order: Order, covered: Coverage, read_again: Callable[[], Coverage | None]
+    host: Host, store: Store, order: Order, covered: CoveredStages, read_again: Callable[[], CoveredStages | None]
 ) -> Publication:
     """No host can make a write conditional, so whoever wrote reads the store again, and mends what it overwrote."""
     retrying = RetryBudget()
@@ -67,7 +67,7 @@ def publish(
 
 
 class _Pass:
-    def __init__(self, host: Host, store: Store, order: Order, covered: Coverage, retrying: RetryBudget) -> None:
+    def __init__(self, host: Host, store: Store, order: Order, covered: CoveredStages, retrying: RetryBudget) -> None:
         self._host, self._store, self._order, self._covered, self._retrying = host, store, order, covered, retrying
         self._where = order.destination
         self._notices: list[str] = []

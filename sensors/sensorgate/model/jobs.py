@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import Value
 from sensorgate.model.ledger import LedgerFinding
 from sensorgate.model.sensor_run import Proof
-from sensorgate.model.split import Durations, Split
+from sensorgate.model.split import Split, SuiteDurations
 from sensorgate.model.verdict import GUARD_RULES, RAW_OUTPUT_RULE, UNCOVERED_RULE, TestId, Verdict
 from sensorgate.policy.types import Sensor
 
@@ -43,7 +43,7 @@ class JobResult(Value, frozen=True, kw_only=True):
     """Whether only chosen tests ran, so that it is not the planned job's answer and is never cached."""
     anchors: tuple[tuple[int, ...], ...] = ()
     """Under `new_only`, for each finding: checksums of its line, and of that line with its neighbours."""
-    durations: Durations | None = None
+    durations: SuiteDurations | None = None
     """For a split suite that ran to its end: how long its tests took."""
 
 

@@ -19,7 +19,7 @@ _AUTO_PART_SECONDS = 20
 _MOST_KEPT = 2_000
 
 
-class Durations(Value, frozen=True, kw_only=True):
+class SuiteDurations(Value, frozen=True, kw_only=True):
     """How long a suite's tests took. It decides only which part runs a test, never whether one does."""
 
     schema_version: Literal[1] = 1
@@ -34,7 +34,7 @@ class Durations(Value, frozen=True, kw_only=True):
     def of(self, test: TestId) -> int:
         return max(self.slowest.get(test.file, {}).get(test.name, self.usual_in.get(test.file, self.usual)), 1)
 
-    def updated(self, measured: Mapping[TestId, int]) -> "Durations":
+    def updated(self, measured: Mapping[TestId, int]) -> "SuiteDurations":
         """The durations after a run of the whole suite. Each is averaged with the last, to damp a stall."""
         times = {
             test: (time + self.slowest.get(test.file, {}).get(test.name, time)) // 2
@@ -49,7 +49,7 @@ class Durations(Value, frozen=True, kw_only=True):
         for test in ranked[_MOST_KEPT:]:
             others[test.file].append(times[test])
         total = sum(times.values())
-        return Durations(
+        return SuiteDurations(
             total=total,
             slowest=dict(slowest),
             usual_in={file: sum(own) // len(own) for file, own in list(others.items())[:_MOST_KEPT]},
@@ -61,12 +61,12 @@ class Split(Value, frozen=True, kw_only=True):
     """How one job's suite is to be split."""
 
     count: int
-    durations: Durations = Durations()
+    durations: SuiteDurations = SuiteDurations()
     durations_key: str
     """Where the store keeps them."""
 
 
-def auto_count(durations: Durations, test_files: int, at_once: int, timeout: float) -> int:
+def auto_count(durations: SuiteDurations, test_files: int, at_once: int, timeout: float) -> int:
     """As many parts as can run at once and are worth starting, and enough for each to take half its timeout."""
     if not durations.total:
         return max(min(test_files, at_once), 1)
@@ -74,7 +74,7 @@ def auto_count(durations: Durations, test_files: int, at_once: int, timeout: flo
     return max(min(math.ceil(seconds / _AUTO_PART_SECONDS), at_once), math.ceil(2 * seconds / timeout))
 
 
-def partition(tests: Sequence[TestId], durations: Durations, count: int) -> list[list[TestId]]:
+def partition(tests: Sequence[TestId], durations: SuiteDurations, count: int) -> list[list[TestId]]:
     """Exactly `count` runs of neighbouring tests, the longest as short as it can be. The last ones may be empty.
 
     Neighbours stay together because they share imports and fixtures, which each part pays for anew.

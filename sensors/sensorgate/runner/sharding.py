@@ -17,7 +17,7 @@ _JOBS_PER_SHARD = 4
 _FILES_PER_SHARD = 250
 
 
-class Layout(Value, frozen=True):
+class RunnerLayout(Value, frozen=True):
     """The runners of one sensor. Those of its parts end before those of its shards start."""
 
     plan: SensorPlan
@@ -30,7 +30,7 @@ class Layout(Value, frozen=True):
         return {"assignment": assignment, "parts": parts, "shards": shards, "width": self.width}
 
 
-def lay_out(plans: Sequence[SensorPlan]) -> list[Layout]:
+def lay_out(plans: Sequence[SensorPlan]) -> list[RunnerLayout]:
     """Every sensor's shards come first. The parts of split suites get what is left of the round's runners."""
     counts = shard_counts(plans)
     splits = {(plan.sensor.id, job.index): job.split for plan in plans for job in plan.to_run if job.split}
@@ -48,7 +48,7 @@ def lay_out(plans: Sequence[SensorPlan]) -> list[Layout]:
     ]
     parts = [len(parts_of(plan)) for plan in plans]
     busiest = [min(max(pair), AT_ONCE) for pair in zip(counts, parts, strict=True)]
-    return list(map(Layout, plans, parts, counts, widths(busiest)))
+    return list(map(RunnerLayout, plans, parts, counts, widths(busiest)))
 
 
 def parts_of(plan: SensorPlan) -> list[tuple[Job, int]]:

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 
 from sensorgate.catalog.integrity.directives import Directive, suppressions
-from sensorgate.catalog.integrity.facts import Facts, Reach, Script, Test
+from sensorgate.catalog.integrity.facts import Extent, Facts, Script, Test
 from sensorgate.catalog.support.c_lexer import CHARACTER, STRING, lex
 
 _DIRECTIVES = (
-    Directive("nolint", Reach.LINE, r"\A//\s*nolint\b(?::\s*([\w-]+(?:\s*,\s*[\w-]+)*))?", whole_file_on_top=True),
-    Directive("staticcheck", Reach.LINE, r"\A//lint:ignore\s+(\S+)"),
-    Directive("staticcheck", Reach.FILE, r"\A//lint:file-ignore\s+(\S+)"),
-    Directive("gosec", Reach.LINE, r"#nosec\b\s*(G\d+(?:[,\s]+G\d+)*)?"),
-    Directive("revive", Reach.LINE, r"\A//\s*revive:disable(?:-next)?-line(?::(\S+))?"),
-    Directive("revive", Reach.BLOCK, r"\A//\s*revive:disable(?!-)(?::(\S+))?", r"revive:enable"),
+    Directive("nolint", Extent.LINE, r"\A//\s*nolint\b(?::\s*([\w-]+(?:\s*,\s*[\w-]+)*))?", whole_file_on_top=True),
+    Directive("staticcheck", Extent.LINE, r"\A//lint:ignore\s+(\S+)"),
+    Directive("staticcheck", Extent.FILE, r"\A//lint:file-ignore\s+(\S+)"),
+    Directive("gosec", Extent.LINE, r"#nosec\b\s*(G\d+(?:[,\s]+G\d+)*)?"),
+    Directive("revive", Extent.LINE, r"\A//\s*revive:disable(?:-next)?-line(?::(\S+))?"),
+    Directive("revive", Extent.BLOCK, r"\A//\s*revive:disable(?!-)(?::(\S+))?", r"revive:enable"),
 )
 _TEST = re.compile(r"\bfunc\s+((?:Test|Fuzz|Example)(?![a-z])\w*)\s*\(")
 _SKIP = re.compile(r"\b(?:t|b|f|tb|T\(\))\.Skip(?:f|Now)?(?=\s*\()")

@@ -6,7 +6,7 @@ import textwrap
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.go.events import PackageRun, parents
-from sensorgate.catalog.support.compiled_tests import SuiteRun
+from sensorgate.catalog.support.compiled_tests import SuiteResults
 from sensorgate.catalog.support.failed_test import explanation, places_in, shell_command
 from sensorgate.model.verdict import Reason, TestId, TestStatus, undecided
 
@@ -22,7 +22,7 @@ _OWN_PLACE = re.compile(r"^\S+_test\.go:\d+: ", re.MULTILINE)
 _SUMMARY = re.compile(r"^(?:PASS|FAIL)$", re.MULTILINE)
 
 
-def add_package(suite: SuiteRun, run: PackageRun, declared: Declared, *, planted_failed: bool) -> None:
+def add_package(suite: SuiteResults, run: PackageRun, declared: Declared, *, planted_failed: bool) -> None:
     failed = [name for name, test in run.tests.items() if test.state == "fail"]
     # A test that failed through a subtest has nothing to say that the subtest does not.
     through_subtests = {parent for name in failed for parent in parents(name)}
@@ -47,7 +47,7 @@ def add_package(suite: SuiteRun, run: PackageRun, declared: Declared, *, planted
                 _add(suite, declared, name, TestStatus.SKIPPED, "")
 
 
-def _add_crash(suite: SuiteRun, run: PackageRun, declared: Declared, *, explained: bool) -> None:
+def _add_crash(suite: SuiteResults, run: PackageRun, declared: Declared, *, explained: bool) -> None:
     printed = run.all_output
     where = f", while running {text.abbreviated_list(run.running)}" if run.running else ""
     if stopped := _TIMED_OUT.search(printed):
@@ -75,7 +75,7 @@ def _with_parents(run: PackageRun, name: str) -> str:
     return own + above[panic.start() :] if panic else own
 
 
-def _add(suite: SuiteRun, declared: Declared, name: str, status: TestStatus, printed: str) -> None:
+def _add(suite: SuiteResults, declared: Declared, name: str, status: TestStatus, printed: str) -> None:
     # TestMain can run tests that no function declares.
     fallback = declared.get("TestMain") or (paths.join(suite.context.job.folder, "go.mod"), 1)
     path, line = declared.get(name.partition("/")[0], fallback)

@@ -12,7 +12,7 @@ from sensorgate.catalog.go import TEST_FILES, common, events, integrity, package
 from sensorgate.catalog.go.packages import GoCommand, GoPackage
 from sensorgate.catalog.go.results import Declared, add_package
 from sensorgate.catalog.support import compiled_tests
-from sensorgate.catalog.support.compiled_tests import SuiteRun
+from sensorgate.catalog.support.compiled_tests import SuiteResults
 from sensorgate.model.verdict import Reason, TestId, TestStatus, Verdict, undecided
 
 # With any of these, a planted test might not run, or might keep others from running.
@@ -70,7 +70,7 @@ def _run(
     build_output += done.errors().decode(errors="replace")
     # A C compiler's warnings look like errors, so the output counts only if some build failed.
     unbuilt = done.code and not (runs and all(run.built for run in runs.values()))
-    suite = SuiteRun(context)
+    suite = SuiteResults(context)
     defects, suite.problem = common.sort_errors(context, common.compile_errors(build_output) if unbuilt else ())
     suite.add_errors(defects, TEST_FILES)
     seen = []
@@ -138,7 +138,7 @@ def _timed_out(context: JobContext, verdict: Verdict) -> Verdict:
     return replace(verdict, cause=f"stopped after {context.sensor.timeout:g} s{where}")
 
 
-def _skipped(suite: SuiteRun, listed: list[GoPackage], declared: Iterable[Declared]) -> dict[str, str]:
+def _skipped(suite: SuiteResults, listed: list[GoPackage], declared: Iterable[Declared]) -> dict[str, str]:
     skipped = packages.not_compiled(suite.context, listed)
     if suite.complete and suite.context.job.tests is None:
         ran = {test.file for test, case in suite.cases.items() if case.status is not TestStatus.SKIPPED}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sensorgate.basics.serialization import Value
 from sensorgate.basics.text import head
-from sensorgate.catalog.integrity.facts import EVERY_RULE, Reach, Script, Suppression
+from sensorgate.catalog.integrity.facts import EVERY_RULE, Extent, Script, Suppression
 
 _CODE = re.compile(r"\S")
 _ANCHOR_CHARS = 300
@@ -13,7 +13,7 @@ _ANCHOR_CHARS = 300
 
 class Directive(Value, frozen=True):
     tool: str
-    reach: Reach
+    reach: Extent
     pattern: str
     """Its group, if it has one, holds the rules that it is limited to."""
     until: str | None = None
@@ -36,13 +36,13 @@ def suppressions(script: Script, directives: Sequence[Directive]) -> Iterator[Su
         on_top = first_code and start < first_code.start()
         for directive in directives:
             unended = directive.until and start > last_ends[directive.until]
-            reach = Reach.FILE if unended or (on_top and directive.whole_file_on_top) else directive.reach
+            reach = Extent.FILE if unended or (on_top and directive.whole_file_on_top) else directive.reach
             for rule in dict.fromkeys(_rules(directive, text)):
                 yield suppression_at(script, start, end, directive.tool, rule, reach)
 
 
 def suppression_at(
-    script: Script, start: int, end: int, tool: str, rule: str = EVERY_RULE, reach: Reach = Reach.LINE
+    script: Script, start: int, end: int, tool: str, rule: str = EVERY_RULE, reach: Extent = Extent.LINE
 ) -> Suppression:
     """The suppression that is written between those offsets, as a comment or as code."""
     return Suppression(

@@ -17,7 +17,7 @@ _FORMATTING = re.compile(r"""[\s'"`;,]+""")
 _BRACKET = re.compile(r"[()\[\]{},]")
 
 
-class Reach(IntEnum):
+class Extent(IntEnum):
     LINE = 0
     BLOCK = 1
     FILE = 2
@@ -30,7 +30,7 @@ class Suppression(Value, frozen=True, kw_only=True):
     line: int
     tool: str
     rule: str
-    reach: Reach
+    reach: Extent
     anchor: str
     """The code that it sits on or above."""
     comment: str

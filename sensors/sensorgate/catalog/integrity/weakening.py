@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from sensorgate.basics.text import head
-from sensorgate.catalog.integrity.facts import EVERY_RULE, Facts, Reach, Skip, Suppression, Test, pair
+from sensorgate.catalog.integrity.facts import EVERY_RULE, Extent, Facts, Skip, Suppression, Test, pair
 from sensorgate.model.verdict import Finding
 
 
@@ -61,7 +61,7 @@ class Comparison:
             self._after.suppressions,
             lambda s, old: (self._file(s, old), s.tool, s.rule, s.reach, s.anchor),
             # It went to another file with its code.
-            lambda s, _: (s.tool, s.rule, s.reach, s.anchor) if s.anchor and s.reach is not Reach.FILE else None,
+            lambda s, _: (s.tool, s.rule, s.reach, s.anchor) if s.anchor and s.reach is not Extent.FILE else None,
             lambda s, old: (self._file(s, old), s.tool, s.rule, s.reach),
         )
         # What is left may be a narrower form of one that went: one comment for another, or many for a file's.
@@ -69,15 +69,15 @@ class Comparison:
         spent_on = set()
         new = {}
         for s in added:
-            wider = [(s.file, s.tool, rule, far) for far in Reach if far >= s.reach for rule in (s.rule, EVERY_RULE)]
+            wider = [(s.file, s.tool, rule, far) for far in Extent if far >= s.reach for rule in (s.rule, EVERY_RULE)]
             cover = next((key for key in wider if (key, s.line) in spent_on or spare[key]), None)
             if cover is None:
                 new[s.file, s.line, s.comment] = s
-            elif cover[-1] is not Reach.FILE and (cover, s.line) not in spent_on:
+            elif cover[-1] is not Extent.FILE and (cover, s.line) not in spent_on:
                 spare[cover] -= 1
                 spent_on.add((cover, s.line))
         for s in new.values():
-            extent = " for the rest of the file" if s.reach is Reach.FILE else ""
+            extent = " for the rest of the file" if s.reach is Extent.FILE else ""
             yield Finding(
                 file=s.file, line=s.line, rule="new-suppression", message=f"new suppression{extent}: {s.comment}"
             )

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from sensorgate.catalog.integrity.directives import Directive, suppression_at, suppressions
-from sensorgate.catalog.integrity.facts import EVERY_RULE, Facts, Reach, Script, Suppression, Test
+from sensorgate.catalog.integrity.facts import EVERY_RULE, Extent, Facts, Script, Suppression, Test
 from sensorgate.catalog.support.c_lexer import CHARACTER, STRING, lex
 
 _TEXT_BLOCK = r'"""(?:[^"\\]++|\\.|"(?!""))*+(?:""")?'
 _DIRECTIVES = (
-    Directive("sonar", Reach.LINE, r"\bNOSONAR\b"),
-    Directive("pmd", Reach.LINE, r"\bNOPMD\b"),
-    Directive("checkstyle", Reach.BLOCK, r"\bCHECKSTYLE[:.]\s?OFF\b", r"\bCHECKSTYLE[:.]\s?ON\b"),
-    Directive("format", Reach.BLOCK, r"(?:spotless|@formatter):off\b", r"(?:spotless|@formatter):on\b"),
+    Directive("sonar", Extent.LINE, r"\bNOSONAR\b"),
+    Directive("pmd", Extent.LINE, r"\bNOPMD\b"),
+    Directive("checkstyle", Extent.BLOCK, r"\bCHECKSTYLE[:.]\s?OFF\b", r"\bCHECKSTYLE[:.]\s?ON\b"),
+    Directive("format", Extent.BLOCK, r"(?:spotless|@formatter):off\b", r"(?:spotless|@formatter):on\b"),
 )
 _ANNOTATION = re.compile(r"@(?:\w++\.)*+(\w++)\s*+(\()?")
 _NEXT_ANNOTATION = re.compile(rf"\s*+{_ANNOTATION.pattern}")

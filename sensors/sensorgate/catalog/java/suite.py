@@ -15,7 +15,7 @@ from sensorgate.basics import paths, text
 from sensorgate.catalog.context import EarlyVerdict, JobContext
 from sensorgate.catalog.java import SOURCES, TEST_FILES, Java
 from sensorgate.catalog.support import compiled_tests
-from sensorgate.catalog.support.compiled_tests import COMPILE_RULE, SuiteRun
+from sensorgate.catalog.support.compiled_tests import COMPILE_RULE, SuiteResults
 from sensorgate.catalog.support.failed_test import Place, explanation, shell_command
 from sensorgate.model.verdict import Finding, Reason, TestId, TestStatus, Unreadable, Verdict, undecided
 from sensorgate.parsers import junit
@@ -56,7 +56,7 @@ def run_tests(context: JobContext, tool: BuildTool) -> Verdict:
         return undecided(Reason.SCRIPT_ERROR, f"{before[0]} is gone, and with it the build")
 
     context.quotes_output = False
-    suite, copy = SuiteRun(context), _clean_copy(context)
+    suite, copy = SuiteResults(context), _clean_copy(context)
     outputs = [_run_build(suite, tool, copy, root) for root in builds]
     inside = [path for path in context.job.files if any(paths.within(path, root) for root in builds)]
     skipped = dict.fromkeys(set(context.job.files).difference(inside), "outside every build")
@@ -95,7 +95,7 @@ def _clean_copy(context: JobContext) -> Path:
     return copy
 
 
-def _run_build(suite: SuiteRun, tool: BuildTool, copy: Path, root: str) -> str:
+def _run_build(suite: SuiteResults, tool: BuildTool, copy: Path, root: str) -> str:
     """Add its compile errors and its problem, and give what it printed."""
     context = suite.context
     argv = tool.argv(context, copy / root, _unwanted_classes(context, root))
@@ -143,7 +143,7 @@ def _class_name(context: JobContext, path: str) -> str:
     return f"{package[1]}.{_stem(path)}" if package else _stem(path)
 
 
-def _add_reports(suite: SuiteRun, tool: BuildTool, copy: Path, builds: list[str]) -> set[str]:
+def _add_reports(suite: SuiteResults, tool: BuildTool, copy: Path, builds: list[str]) -> set[str]:
     """Add the tests of every report that the builds wrote. Gives the names of the classes that they compiled."""
     files = suite.context.tree.state.files
     sources = defaultdict(list)
@@ -178,7 +178,7 @@ def _is_report(path: str) -> bool:
 
 
 def _add_case(
-    suite: SuiteRun,
+    suite: SuiteResults,
     tool: BuildTool,
     builds: list[str],
     case: junit.Case,
@@ -222,7 +222,7 @@ def _source_of(class_name: str, report: str, sources: dict[str, list[str]]) -> s
     )
 
 
-def _left_out(suite: SuiteRun, files: Iterable[str], classes: set[str]) -> dict[str, str]:
+def _left_out(suite: SuiteResults, files: Iterable[str], classes: set[str]) -> dict[str, str]:
     ran = {test.file for test, case in suite.cases.items() if case.status is not TestStatus.SKIPPED}
     skipped = {}
     for path in paths.matching(("*.java",), files):

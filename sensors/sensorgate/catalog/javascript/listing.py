@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from sensorgate.catalog.builtin import Listing
+from sensorgate.catalog.builtin import SuiteListing
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.javascript import testing
 from sensorgate.catalog.javascript.builds import unless_stale
@@ -13,7 +13,7 @@ HAS_FLOOR = Unreadable("the project's own coverage floor needs every test in one
 
 def list_tests(
     context: JobContext, home: str | None, ask: Callable[[JobContext], Sequence[str] | Unreadable]
-) -> Listing | Unreadable:
+) -> SuiteListing | Unreadable:
     """`home` is the folder of the nearest config. `ask` has the runner list its files, from the job's folder."""
     if home not in (None, context.job.folder) or testing.own_tests(context):
         return Unreadable("its config or its folder is shared with other packages")
@@ -25,6 +25,6 @@ def list_tests(
     if isinstance(found := ask(context), Unreadable):
         return found
     files = sorted(set(map(context.locate, found)))
-    return Listing(
+    return SuiteListing(
         tests=dict.fromkeys(map(TestId, files)), skipped=testing.less_unrun(context, passed, set(files)).skipped
     )

@@ -28,7 +28,7 @@ class Remedy(IntEnum):
     GENERATE = auto()
 
 
-class Missing(Value, frozen=True, order=True):
+class MissingPackage(Value, frozen=True, order=True):
     """A package, or a generated module, that an import needs."""
 
     remedy: Remedy
@@ -38,7 +38,7 @@ class Missing(Value, frozen=True, order=True):
 def judge(
     context: JobContext,
     defects: Sequence[Finding],
-    missing: Collection[Missing] = (),
+    missing: Collection[MissingPackage] = (),
     faults: Sequence[str] = (),
     *,
     checked_the_rest: bool = False,
@@ -64,7 +64,7 @@ def judge(
     return Verdict(Result.INCONCLUSIVE, reason, cause, complete=False, unresolved=unresolved, undeclared=undeclared)
 
 
-def _advice(context: JobContext, missing: Collection[Missing]) -> Iterator[str]:
+def _advice(context: JobContext, missing: Collection[MissingPackage]) -> Iterator[str]:
     for remedy in sorted({each.remedy for each in missing}):
         names = text.abbreviated_list(sorted(each.name for each in missing if each.remedy is remedy))
         match remedy:

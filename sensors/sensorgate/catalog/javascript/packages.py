@@ -9,7 +9,7 @@ from pathlib import Path
 from sensorgate.basics import paths, text
 from sensorgate.catalog.context import Finished, JobContext
 from sensorgate.catalog.javascript import package_json
-from sensorgate.catalog.javascript.missing import Missing, Remedy, judge
+from sensorgate.catalog.javascript.missing import MissingPackage, Remedy, judge
 from sensorgate.catalog.support.ignored import is_ignored
 from sensorgate.model.verdict import Reason, Verdict, undecided
 from sensorgate.workspace.tree import Tree
@@ -36,7 +36,7 @@ class Packages:
     def of(context: JobContext) -> "Packages":
         return context.once("node packages", lambda: Packages(context.tree))
 
-    def absent(self, specifier: str, folder: Path, rebuilt: Container[str] = ()) -> Missing | None:
+    def absent(self, specifier: str, folder: Path, rebuilt: Container[str] = ()) -> MissingPackage | None:
         """The package behind an import from that folder, if it wants installing or building and no edit would help.
 
         `rebuilt` are the folders of the packages that the check has built for itself.
@@ -51,13 +51,13 @@ class Packages:
         if not installed(name, folder):
             above = (package_json.read(place) for place in (folder, *folder.parents) if place.is_relative_to(root))
             declared = any(name in package_json.dependencies(manifest) for manifest in above)
-            return Missing(Remedy.INSTALL, name) if declared else None
+            return MissingPackage(Remedy.INSTALL, name) if declared else None
         outputs = () if home in rebuilt else package_json.outputs(self._tree, home)
         unbuilt = outputs and not any((root / output).exists() for output in outputs)
-        return Missing(Remedy.BUILD, name) if unbuilt else None
+        return MissingPackage(Remedy.BUILD, name) if unbuilt else None
 
-    def uninstalled(self, name: str) -> Missing:
-        return Missing(Remedy.INSTALL if name in self._declared_now else Remedy.DECLARE, name)
+    def uninstalled(self, name: str) -> MissingPackage:
+        return MissingPackage(Remedy.INSTALL if name in self._declared_now else Remedy.DECLARE, name)
 
     def is_versioned(self, path: str) -> bool:
         """Whether a path names a module that the workspace has, or had at the base."""
@@ -112,7 +112,7 @@ def installed(name: str, folder: Path) -> bool:
     return any(os.path.exists(place / "node_modules" / name) for place in (folder, *folder.parents))
 
 
-def ungenerated(context: JobContext, specifier: str, folder: Path) -> Missing | None:
+def ungenerated(context: JobContext, specifier: str, folder: Path) -> MissingPackage | None:
     """The module behind an import by path, if git ignores it and it was never written."""
     if not specifier.startswith(("./", "../", "/")):
         return None
@@ -122,10 +122,10 @@ def ungenerated(context: JobContext, specifier: str, folder: Path) -> Missing | 
     spellings = (path, *(f"{_stem(path)}{ending}" for ending in (".ts", ".js", "/index.ts")))
     never_written = not any((context.tree.root / spelling).exists() for spelling in spellings)
     is_generated = never_written and any(is_ignored(context.tree.root, spelling) for spelling in spellings)
-    return Missing(Remedy.GENERATE, path) if is_generated else None
+    return MissingPackage(Remedy.GENERATE, path) if is_generated else None
 
 
-def missing_in(context: JobContext, message: str, folder: Path) -> set[Missing]:
+def missing_in(context: JobContext, message: str, folder: Path) -> set[MissingPackage]:
     """What a message says is missing. Empty if it names any other import as unresolved."""
     missing = []
     for found in _UNRESOLVED.finditer(message):

@@ -9,34 +9,34 @@ from dataclasses import dataclass
 
 from sensorgate.basics import paths
 from sensorgate.catalog.integrity.directives import Directive, suppression_at, suppressions
-from sensorgate.catalog.integrity.facts import Facts, Reach, Script, Suppression, Test
+from sensorgate.catalog.integrity.facts import Extent, Facts, Script, Suppression, Test
 
 _TEST_FILES = ("test{,s}.py", "test{,s}_*.py", "*_test{,s}.py")
 
 _NOQA = r"(?i:noqa)\b(?::\s?\s*([A-Z]+[0-9]+(?:[,\s]+[A-Z]+[0-9]+)*))?"
 _BRACKETED = r"\b(?:\s*\[([^\]#]*)\])?"
 _DIRECTIVES = (
-    Directive("noqa", Reach.LINE, rf"#\s*{_NOQA}"),
-    Directive("noqa", Reach.FILE, rf"#\s*(?i:ruff|flake8)\s*[:=]\s*{_NOQA}"),
-    Directive("noqa", Reach.LINE, rf"#\s*ruff:\s*ignore{_BRACKETED}"),
-    Directive("noqa", Reach.FILE, rf"#\s*ruff:\s*file-ignore{_BRACKETED}"),
-    Directive("noqa", Reach.BLOCK, rf"#\s*ruff:\s*disable{_BRACKETED}", r"#\s*ruff:\s*enable"),
-    Directive("types", Reach.LINE, rf"#\s*type:\s*ignore{_BRACKETED}", whole_file_on_top=True),
-    Directive("types", Reach.FILE, r"#\s*mypy:\s*ignore[-_]errors\b(?!\s*=\s*[Ff]alse)"),
-    Directive("types", Reach.FILE, r"#\s*mypy:\s*disable[-_]error[-_]code\s*=\s*([^#]*)"),
-    Directive("mypy", Reach.FILE, r"#\s*mypy:\s*(?=[^#]*(?:\b(?:allow|no|ignore)[-_](?!errors)|=\s*[Ff]alse))([^#]*)"),
-    Directive("pyright", Reach.LINE, rf"#\s*(?:pyright|ty|pyrefly):\s*ignore{_BRACKETED}"),
-    Directive("pyright", Reach.FILE, r"#\s*pyright:\s*(?=basic|[^#]*=\s*(?:false|none))([^#]*)"),
-    Directive("pylint", Reach.LINE, r"#\s*pylint:\s*disable(?:-next)?\s*=\s*([\w-]+(?:\s*,\s*[\w-]+)*)"),
-    Directive("pylint", Reach.FILE, r"#\s*pylint:\s*skip-file"),
-    Directive("bandit", Reach.LINE, r"#\s*nosec\b:?\s*(B\d+(?:[,\s]+B\d+)*)?"),
-    Directive("semgrep", Reach.LINE, r"#\s*nosemgrep\b(?::\s*([\w.-]+(?:\s*,\s*[\w.-]+)*))?"),
-    Directive("coverage", Reach.LINE, r"#\s*(?i:pragma[:\s]?\s*no\s*(cover|branch))"),
-    Directive("format", Reach.LINE, r"#\s*fmt:\s*skip\b"),
-    Directive("format", Reach.BLOCK, r"#\s*(?:fmt:\s*off|yapf:\s*disable)\b", r"#\s*(?:fmt:\s*on|yapf:\s*enable)\b"),
-    Directive("isort", Reach.LINE, r"#\s*(?:ruff:\s*)?isort:\s*skip\b"),
-    Directive("isort", Reach.BLOCK, r"#\s*(?:ruff:\s*)?isort:\s*off\b", r"isort:\s*on\b"),
-    Directive("isort", Reach.FILE, r"#\s*(?:ruff:\s*)?isort:\s*skip_file\b"),
+    Directive("noqa", Extent.LINE, rf"#\s*{_NOQA}"),
+    Directive("noqa", Extent.FILE, rf"#\s*(?i:ruff|flake8)\s*[:=]\s*{_NOQA}"),
+    Directive("noqa", Extent.LINE, rf"#\s*ruff:\s*ignore{_BRACKETED}"),
+    Directive("noqa", Extent.FILE, rf"#\s*ruff:\s*file-ignore{_BRACKETED}"),
+    Directive("noqa", Extent.BLOCK, rf"#\s*ruff:\s*disable{_BRACKETED}", r"#\s*ruff:\s*enable"),
+    Directive("types", Extent.LINE, rf"#\s*type:\s*ignore{_BRACKETED}", whole_file_on_top=True),
+    Directive("types", Extent.FILE, r"#\s*mypy:\s*ignore[-_]errors\b(?!\s*=\s*[Ff]alse)"),
+    Directive("types", Extent.FILE, r"#\s*mypy:\s*disable[-_]error[-_]code\s*=\s*([^#]*)"),
+    Directive("mypy", Extent.FILE, r"#\s*mypy:\s*(?=[^#]*(?:\b(?:allow|no|ignore)[-_](?!errors)|=\s*[Ff]alse))([^#]*)"),
+    Directive("pyright", Extent.LINE, rf"#\s*(?:pyright|ty|pyrefly):\s*ignore{_BRACKETED}"),
+    Directive("pyright", Extent.FILE, r"#\s*pyright:\s*(?=basic|[^#]*=\s*(?:false|none))([^#]*)"),
+    Directive("pylint", Extent.LINE, r"#\s*pylint:\s*disable(?:-next)?\s*=\s*([\w-]+(?:\s*,\s*[\w-]+)*)"),
+    Directive("pylint", Extent.FILE, r"#\s*pylint:\s*skip-file"),
+    Directive("bandit", Extent.LINE, r"#\s*nosec\b:?\s*(B\d+(?:[,\s]+B\d+)*)?"),
+    Directive("semgrep", Extent.LINE, r"#\s*nosemgrep\b(?::\s*([\w.-]+(?:\s*,\s*[\w.-]+)*))?"),
+    Directive("coverage", Extent.LINE, r"#\s*(?i:pragma[:\s]?\s*no\s*(cover|branch))"),
+    Directive("format", Extent.LINE, r"#\s*fmt:\s*skip\b"),
+    Directive("format", Extent.BLOCK, r"#\s*(?:fmt:\s*off|yapf:\s*disable)\b", r"#\s*(?:fmt:\s*on|yapf:\s*enable)\b"),
+    Directive("isort", Extent.LINE, r"#\s*(?:ruff:\s*)?isort:\s*skip\b"),
+    Directive("isort", Extent.BLOCK, r"#\s*(?:ruff:\s*)?isort:\s*off\b", r"isort:\s*on\b"),
+    Directive("isort", Extent.FILE, r"#\s*(?:ruff:\s*)?isort:\s*skip_file\b"),
 )
 _NO_TYPE_CHECK = re.compile(r"@(?:\w+\.)?no_type_check\b")
 
@@ -87,7 +87,7 @@ def facts(path: str, text: str) -> Facts:
 
 def _unchecked_definitions(script: Script) -> Iterator[Suppression]:
     for found in _NO_TYPE_CHECK.finditer(script.code):
-        yield suppression_at(script, *found.span(), "types", reach=Reach.BLOCK)
+        yield suppression_at(script, *found.span(), "types", reach=Extent.BLOCK)
 
 
 def _statements(script: Script) -> Iterator[tuple[int, int, str]]:

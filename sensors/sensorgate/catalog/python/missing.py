@@ -33,7 +33,7 @@ _DISTRIBUTIONS = {
 _SHORTEST_PART = 3
 
 
-class Missing(Value, frozen=True, kw_only=True):
+class MissingModules(Value, frozen=True, kw_only=True):
     """The modules that only an installation or a build can supply."""
 
     modules: frozenset[str] = frozenset()
@@ -60,7 +60,7 @@ class Missing(Value, frozen=True, kw_only=True):
 
 def among(
     context: JobContext, modules: Iterable[str], *, attributes: Iterable[str] = (), python: str | None = None
-) -> Missing:
+) -> MissingModules:
     """Sort out the modules that a tool could not import. The workspace's own are left out: those are defects.
 
     `attributes` are dotted names that `from package import name` did not find. `python` is the program whose
@@ -72,7 +72,7 @@ def among(
     absent = third_party(wanted - unbuilt, context.tree.state, context.job.folder)
     causes = [f"not generated or built: {text.abbreviated_list(sorted(unbuilt))}"] if unbuilt else []
     if not absent:
-        return Missing(modules=frozenset(unbuilt), cause="".join(causes))
+        return MissingModules(modules=frozenset(unbuilt), cause="".join(causes))
 
     uninstalled, expected = uninstalled_declarations(context, python)
     # A package that should be there and is not may bring any module with it, under any name.
@@ -84,7 +84,9 @@ def among(
         causes.append(f"run {' and '.join(f'`{command}`' for command in commands)}")
     if undeclared:
         causes.append(f"nothing that the project declares supplies {text.abbreviated_list(sorted(undeclared))}")
-    return Missing(modules=frozenset(absent | unbuilt), undeclared=frozenset(undeclared), cause="; ".join(causes))
+    return MissingModules(
+        modules=frozenset(absent | unbuilt), undeclared=frozenset(undeclared), cause="; ".join(causes)
+    )
 
 
 def uninstalled_declarations(context: JobContext, python: str | None) -> tuple[list[Declaration], list[Declaration]]:

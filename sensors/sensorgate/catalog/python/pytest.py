@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics import paths
 from sensorgate.catalog import Builtin, DetectionRule, Kind, Reads, mention
-from sensorgate.catalog.builtin import Listing
+from sensorgate.catalog.builtin import SuiteListing
 from sensorgate.catalog.python import testing
 from sensorgate.catalog.python.common import (
     LOCK_FILES,
@@ -44,7 +44,7 @@ def _run(context: "JobContext") -> Verdict:
     return run_tests(context, "pytest", [*context.sensor.command, *flags], TEST_FILES)
 
 
-def _list_tests(context: "JobContext") -> Listing | Unreadable:
+def _list_tests(context: "JobContext") -> SuiteListing | Unreadable:
     from sensorgate.catalog.python.testing.listing import list_tests
 
     return list_tests(context, check, TEST_FILES)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sensorgate.catalog.integrity.directives import suppression_at
-from sensorgate.catalog.integrity.facts import Facts, Reach, Script, Suppression, Test
+from sensorgate.catalog.integrity.facts import Extent, Facts, Script, Suppression, Test
 from sensorgate.catalog.support.c_lexer import CHARACTER, lex
 
 _LITERALS = (r'\b[bc]?r(?P<hashes>#*+)".*?(?:"(?P=hashes)|\Z)', r'"(?:[^"\\]++|\\.)*+"?', CHARACTER)
@@ -54,7 +54,7 @@ def _attribute_lists(script: Script) -> Iterator[list[_Span]]:
 
 def _suppressions(script: Script, start: int, end: int) -> Iterator[Suppression]:
     code = script.code[start:end]
-    reach = Reach.FILE if code.startswith("#!") else Reach.LINE
+    reach = Extent.FILE if code.startswith("#!") else Extent.LINE
     for lints in _ALLOW.findall(code):
         yield from (suppression_at(script, start, end, "lint", lint, reach) for lint in _LINT.findall(lints))
     for tool, pattern in _OTHER_TOOLS.items():

@@ -15,7 +15,7 @@ from sensorgate.catalog.rust.build import Build
 from sensorgate.catalog.rust.crate import Crate
 from sensorgate.catalog.rust.selection import Binary
 from sensorgate.catalog.support import compiled_tests
-from sensorgate.catalog.support.compiled_tests import SuiteRun
+from sensorgate.catalog.support.compiled_tests import SuiteResults
 from sensorgate.catalog.support.failed_test import explanation, shell_command
 from sensorgate.catalog.support.manifests import listed, table
 from sensorgate.model.verdict import Reason, TestId, TestStatus, Verdict, undecided
@@ -30,7 +30,7 @@ _OVERFLOW = re.compile(r"^thread '(.+)' (?:\(\d+\) )?has overflowed its stack", 
 def run_tests(context: JobContext) -> Verdict:
     found = crate.find(context, "test")
     context.quotes_output = False
-    suite = SuiteRun(context)
+    suite = SuiteResults(context)
     binaries = selection.binaries(context, found)
     skipped: dict[str, str] = {}
     if context.job.tests is None and any(not binary.doctests for binary in binaries):
@@ -53,7 +53,7 @@ def run_tests(context: JobContext) -> Verdict:
     return suite.verdict(skipped, lambda: any(map(_TEST_MARK.search, _sources_now_and_before(context))))
 
 
-def _add_build(suite: SuiteRun, built: Build) -> bool:
+def _add_build(suite: SuiteResults, built: Build) -> bool:
     """Whether it succeeded."""
     suite.add_errors(built.errors, _MAY_HOLD_TESTS)
     suite.add_problem(built.problem)
@@ -65,7 +65,7 @@ def _lacks_features(built: Build) -> bool:
     return built.problem is not None and "requires the features" in built.problem.cause
 
 
-def _run_binary(suite: SuiteRun, found: Crate, binary: Binary) -> None:
+def _run_binary(suite: SuiteResults, found: Crate, binary: Binary) -> None:
     context = suite.context
     passed_on = list(found.passed_on)
     known: dict[str, TestId] = {}
@@ -97,7 +97,7 @@ def _run_binary(suite: SuiteRun, found: Crate, binary: Binary) -> None:
 
 
 def _add_test(
-    suite: SuiteRun, found: Crate, test: TestId, status: TestStatus, printed: str, line: int | None = None
+    suite: SuiteResults, found: Crate, test: TestId, status: TestStatus, printed: str, line: int | None = None
 ) -> None:
     for panic in _PANIC.finditer(printed):
         if line is None and suite.context.locate(str(Path(found.workspace.workspace_root, panic[1]))) == test.file:
@@ -119,7 +119,7 @@ def _rerun(context: JobContext, test: TestId) -> list[str]:
     return [*own, "--", "--exact", test.name]
 
 
-def _add_unfinished(suite: SuiteRun, found: Crate, binary: Binary, built: Build, *, started: bool) -> None:
+def _add_unfinished(suite: SuiteResults, found: Crate, binary: Binary, built: Build, *, started: bool) -> None:
     context, done = suite.context, built.done
     if not started and _has_own_harness(binary):
         # Such a target is an ordinary program, and its exit code is all that it reports.

@@ -42,7 +42,7 @@ def judge(findings: Iterable[Finding], problem: Verdict | None) -> Verdict:
 
 
 @dataclass
-class SuiteRun:
+class SuiteResults:
     """Collects what one run of a project's tests came to."""
 
     context: "JobContext"

@@ -17,8 +17,8 @@ from sensorgate.basics.names import checked
 from sensorgate.basics.text import secret_values
 from sensorgate.cli import arguments, output
 from sensorgate.delivery import destination, tree
-from sensorgate.delivery.commit_status import Coverage, coverage
-from sensorgate.delivery.destination import Destination, Hints, Kind
+from sensorgate.delivery.commit_status import CoveredStages, coverage
+from sensorgate.delivery.destination import Destination, Hints, HostKind
 from sensorgate.delivery.host import Host
 from sensorgate.delivery.publisher import Order, Publication, publish
 from sensorgate.model.gate import EXIT_CODES, Action
@@ -44,7 +44,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--title", metavar="TEXT", help="for a request that has to be opened")
     add("--proof-url", metavar="URL", help="where the query API is served; proof is linked there, and not uploaded")
     add = parser.add_argument_group("destination", "By default from the CI system's variables, else git.").add_argument
-    add("--host", choices=[kind.value for kind in Kind])
+    add("--host", choices=[kind.value for kind in HostKind])
     add("--api-url", metavar="URL", help="such as https://HOST/api/v3 for GitHub, or https://HOST/api/v4 for GitLab")
     add("--repository", metavar="OWNER/NAME")
     add("--branch", metavar="NAME", help="the pushed branch that holds the change")
@@ -74,7 +74,7 @@ def _publish(args: Namespace) -> Publication:
         last = query.rounds(store, execution.narrowed(args.stage and checked("stage", args.stage)))[-1]
         prepared = prepare(replace(options, stage=last.stage, origin=Origin(**last.origin)), state.home(), pin=False)
 
-        def read() -> Coverage | None:
+        def read() -> CoveredStages | None:
             return coverage(query.rounds(store, execution), prepared.policy, args.stage, final=args.final)
 
         if (covered := read()) is None:
@@ -98,17 +98,17 @@ def _publish(args: Namespace) -> Publication:
 
 def _flags(args: Namespace) -> Hints:
     named = {name: getattr(args, name) for name in ("api_url", "repository", "branch", "into", "commit")}
-    return Hints(kind=Kind(args.host) if args.host else None, **named)
+    return Hints(kind=HostKind(args.host) if args.host else None, **named)
 
 
-def _proof_url(given: str | None, kind: Kind) -> str | None:
-    url = given or (os.environ.get("SENSORGATE_API_URL") if kind is Kind.GITHUB else None)
+def _proof_url(given: str | None, kind: HostKind) -> str | None:
+    url = given or (os.environ.get("SENSORGATE_API_URL") if kind is HostKind.GITHUB else None)
     return destination.address("the proof's address", url) if url else None
 
 
 def _connect(where: Destination) -> Host:
     token = destination.token(where.kind, os.environ)
-    if where.kind is Kind.GITHUB:
+    if where.kind is HostKind.GITHUB:
         from sensorgate.delivery.github import GitHub
 
         return GitHub(where, token)

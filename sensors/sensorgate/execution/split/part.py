@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sensorgate.basics.serialization import digest
 from sensorgate.basics.text import abbreviated_list, count
 from sensorgate.catalog import CATALOG
-from sensorgate.catalog.builtin import Listing
+from sensorgate.catalog.builtin import SuiteListing
 from sensorgate.catalog.context import EarlyVerdict
 from sensorgate.execution import coverage, guard, reruns, setup
 from sensorgate.execution.evaluate import trial, verdict_of
@@ -38,7 +38,7 @@ def run_part(whole: RunningJob, split: Split, number: int) -> Part:
     )
 
 
-def _listing(whole: RunningJob) -> Listing | Unreadable:
+def _listing(whole: RunningJob) -> SuiteListing | Unreadable:
     sensor = whole.sensor
     runner = CATALOG[sensor.use].runner if sensor.use and sensor.verdict is None else None
     if not (runner and runner.list_tests):
@@ -59,7 +59,7 @@ def _listing(whole: RunningJob) -> Listing | Unreadable:
     return listing if isinstance(listing, Unreadable) or listing.tests else Unreadable("it lists no test")
 
 
-def _run(whole: RunningJob, listing: Listing, share: Sequence[TestId]) -> Part:
+def _run(whole: RunningJob, listing: SuiteListing, share: Sequence[TestId]) -> Part:
     running, sensor = whole.on(whole.tree, replace(whole.job, tests=tuple(share))), whole.sensor
     started = time.monotonic()
     try:
@@ -92,7 +92,7 @@ def _run(whole: RunningJob, listing: Listing, share: Sequence[TestId]) -> Part:
     )
 
 
-def _timed(listing: Listing, cases: Sequence[TestCase], elapsed: float) -> dict[TestId, int]:
+def _timed(listing: SuiteListing, cases: Sequence[TestCase], elapsed: float) -> dict[TestId, int]:
     """The entries of which every case was met, with their microseconds. Untimed cases share the run's time."""
     met: dict[TestId, dict[TestId, float]] = defaultdict(dict)
     for case in cases:
@@ -104,7 +104,7 @@ def _timed(listing: Listing, cases: Sequence[TestCase], elapsed: float) -> dict[
     }
 
 
-def _less_failures_of_the_cut(running: RunningJob, listing: Listing, verdict: Verdict) -> Verdict:
+def _less_failures_of_the_cut(running: RunningJob, listing: SuiteListing, verdict: Verdict) -> Verdict:
     """A test may need those before it in its file. If the cut took them away, it is judged in its whole file."""
     share = set(running.job.tests or ())
     cut = {test.file for test in listing.tests if test not in share}

@@ -7,17 +7,17 @@ from sensorgate.basics.names import NO_REPOSITORY
 from sensorgate.model.sensor_run import Proof, RunSummary, SensorRun
 
 
-class InRepository(Protocol):
+class HasRepository(Protocol):
     @property
     def repository(self) -> str | None: ...
 
 
-class InExecution(InRepository, Protocol):
+class InExecution(HasRepository, Protocol):
     @property
     def execution_id(self) -> str: ...
 
 
-def repository(of: InRepository) -> str:
+def repository(of: HasRepository) -> str:
     return of.repository or NO_REPOSITORY
 
 
@@ -37,7 +37,7 @@ def sensors(**query: object) -> str:
     return _address("/sensors", **query)
 
 
-def sensor(of: InRepository, sensor_id: str) -> str:
+def sensor(of: HasRepository, sensor_id: str) -> str:
     return _address(f"/sensors/{sensor_id}", repository=repository(of))
 
 

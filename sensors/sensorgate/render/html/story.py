@@ -47,7 +47,7 @@ class ListedFinding(Value, frozen=True):
         return self.entry.status is Status.CLOSED, not self.entry.outstanding, self.advisory
 
 
-class Decision(Value, frozen=True):
+class ShownDecision(Value, frozen=True):
     """A person's act, and what has become of it."""
 
     act: Disclosure
@@ -103,16 +103,16 @@ class Story(Value, frozen=True, kw_only=True):
         return [report for report in self.known if any(row.evidence.proof for row in report.sensor_runs)]
 
     @property
-    def decisions(self) -> list[Decision]:
+    def decisions(self) -> list[ShownDecision]:
         findings = {finding.id: finding for finding in self.ledger}
         newest = {act.finding_id: act for act in self.acts}
         decisions = []
         for act in self.acts:
             finding = findings.get(act.finding_id or "")
-            decisions.append(Decision(act, finding, _lapse(act, newest[finding.id], finding) if finding else None))
+            decisions.append(ShownDecision(act, finding, _lapse(act, newest[finding.id], finding) if finding else None))
         return decisions
 
-    def decisions_behind(self, row: SensorRun) -> list[Decision]:
+    def decisions_behind(self, row: SensorRun) -> list[ShownDecision]:
         """Those that a row of `reports` rests on."""
         disclosed = next(report.disclosures for report in self.reports if report.round == row.round)
         return [

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sensorgate.basics.serialization import Value
 from sensorgate.catalog.context import Finished, JobContext
-from sensorgate.catalog.javascript.missing import Missing, judge
+from sensorgate.catalog.javascript.missing import MissingPackage, judge
 from sensorgate.catalog.javascript.packages import Packages, installed, ungenerated
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 
@@ -112,7 +112,7 @@ def _cut_short(diagnostics: Sequence[Finding], several: bool) -> bool:
 
 def _absent(
     context: JobContext, found: Finding, aliases: Collection[str] = (), rebuilt: Collection[str] = ()
-) -> Missing | None:
+) -> MissingPackage | None:
     """The package or generated module whose absence explains a diagnostic."""
     folder = (context.tree.root / found.file).parent if found.file else context.cwd
     packages, subject = Packages.of(context), _subject(found)

@@ -20,10 +20,10 @@ def _start_tracing() -> Any:
     asked = REQUEST["shortcuts"] and REQUEST["shortcuts"]["trace"]
     if not asked or "PYTEST_XDIST_WORKER" in os.environ:
         return None
-    from .pytest_reach import Reach
+    from .pytest_reach import ReachTracer
     from .tracer import Tracer
 
-    return Reach(asked, lambda item: identify_item(item)) if Tracer.is_possible() else None
+    return ReachTracer(asked, lambda item: identify_item(item)) if Tracer.is_possible() else None
 
 
 _reach = _start_tracing()
@@ -57,7 +57,7 @@ def pytest_configure(config: Any) -> None:
 
 
 def _allow_shortcuts(config: Any, asked: dict[str, Any]) -> None:
-    from .pytest_shortcuts import Shortcuts
+    from .pytest_shortcuts import ShortcutsPlugin
 
     # A project's own coverage needs every test.
     measured = config.pluginmanager.has_plugin("_cov") and not config.option.no_cov
@@ -66,7 +66,7 @@ def _allow_shortcuts(config: Any, asked: dict[str, Any]) -> None:
         config.pluginmanager.register(reach)
     else:
         asked["reusable"] = []
-    config.pluginmanager.register(Shortcuts(asked, identify_item, reach))
+    config.pluginmanager.register(ShortcutsPlugin(asked, identify_item, reach))
 
 
 def identify(config: Any, node_id: str) -> tuple[str, str]:

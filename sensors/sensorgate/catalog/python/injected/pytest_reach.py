@@ -14,7 +14,7 @@ from . import channel
 from .tracer import OUTSIDE, Place, Tracer
 
 
-class Reach:
+class ReachTracer:
     def __init__(self, asked: dict[str, Any], identify: Callable[[Any], tuple[str, str]]) -> None:
         self._identify = identify
         self._untraced = channel.Selection(asked["untraced"])

@@ -16,7 +16,7 @@ _UNKNOWN_SECONDS = 0.5
 _SLACK_SECONDS = 3.0
 
 
-class Shortcuts:
+class ShortcutsPlugin:
     def __init__(self, asked: dict[str, Any], identify: Callable[[Any], tuple[str, str]], reach: Any) -> None:
         self._asked = asked
         self._identify = identify

@@ -33,7 +33,7 @@ def any_stale(root: Path, files: Iterable[str]) -> bool:
     return False
 
 
-class Sources(Value, frozen=True, kw_only=True):
+class CompiledSources(Value, frozen=True, kw_only=True):
     schema_version: Literal[1] = 1
     stamps: dict[str, str] = {}
     """For each compiled file that can be trusted, the stamp of the source that it was compiled from."""
@@ -43,7 +43,7 @@ class Sources(Value, frozen=True, kw_only=True):
 def kept_in(folder: Path) -> Iterator[None]:
     """Let a run use `folder` as its PYTHONPYCACHEPREFIX, emptied first of whatever may not match its source."""
     record, settled = folder.with_suffix(".sources"), time.time_ns() - _CLOCK_GRAIN_NS
-    known = records.load(record, Sources).stamps
+    known = records.load(record, CompiledSources).stamps
     for compiled, source in _compiled_files(folder):
         if source is None or known.get(compiled) != _stamp(source):
             Path(compiled).unlink(missing_ok=True)
@@ -54,7 +54,7 @@ def kept_in(folder: Path) -> Iterator[None]:
         found = _compiled_files(folder)
         stamps = {compiled: _stamp(source) for compiled, source in found if source and source.st_ctime_ns < settled}
         if stamps != known:
-            records.save(record, Sources(stamps=stamps))
+            records.save(record, CompiledSources(stamps=stamps))
 
 
 def _compiled_files(folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:

@@ -7,29 +7,29 @@ from pathlib import Path
 import msgspec
 
 
-class Event(msgspec.Struct, frozen=True, tag_field="event", tag=str.lower):
+class PluginEvent(msgspec.Struct, frozen=True, tag_field="event", tag=str.lower):
     pass
 
 
-class Started(Event, frozen=True):
+class Started(PluginEvent, frozen=True):
     python: str
 
 
-class Measuring(Event, frozen=True):
+class Measuring(PluginEvent, frozen=True):
     available: bool
     config: str = ""
 
 
-class Collected(Event, frozen=True):
+class Collected(PluginEvent, frozen=True):
     count: int
 
 
-class Running(Event, frozen=True):
+class Running(PluginEvent, frozen=True):
     test: str
     process: int
 
 
-class Result(Event, frozen=True):
+class PhaseResult(PluginEvent, frozen=True, tag="result"):
     """How one phase of a test ended, or that a file could not be loaded. Files are absolute."""
 
     file: str
@@ -49,15 +49,15 @@ class Result(Event, frozen=True):
         return self.phase == "collect"
 
 
-class Planted(Event, frozen=True):
+class Planted(PluginEvent, frozen=True):
     seen: bool | None
 
 
-class Imported(Event, frozen=True):
+class Imported(PluginEvent, frozen=True):
     files: dict[str, str]
 
 
-class Hurried(Event, frozen=True):
+class Hurried(PluginEvent, frozen=True):
     """What a run that was allowed shortcuts made of them. See `Shortcut`."""
 
     cut_short: bool
@@ -67,7 +67,7 @@ class Hurried(Event, frozen=True):
     fixture_seconds: float
 
 
-class Traced(Event, frozen=True):
+class Traced(PluginEvent, frozen=True):
     """What ran, as positions in `places`. `injected/tracer.py` says what each part means."""
 
     places: list[tuple[str, int]] = []
@@ -77,16 +77,16 @@ class Traced(Event, frozen=True):
     calls: list[tuple[int, int]] = []
 
 
-class Finished(Event, frozen=True):
+class SessionEnd(PluginEvent, frozen=True, tag="finished"):
     stopped: str = ""
     missed_floor: str = ""
 
 
-_AnyEvent = Started | Measuring | Collected | Running | Result | Planted | Imported | Hurried | Traced | Finished
+_AnyEvent = Started | Measuring | Collected | Running | PhaseResult | Planted | Imported | Hurried | Traced | SessionEnd
 
 
 @dataclass
-class Report:
+class PytestRun:
     """One run, over all of its processes."""
 
     python: str = ""
@@ -94,14 +94,14 @@ class Report:
     collected: int = 0
     running: dict[int, str] = field(default_factory=dict)
     """The test that each process began last."""
-    results: dict[tuple[str, str], list[Result]] = field(default_factory=dict)
+    results: dict[tuple[str, str], list[PhaseResult]] = field(default_factory=dict)
     """By file and name, in the order that they ran."""
     planted: set[bool | None] = field(default_factory=set)
     imported: set[tuple[str, str]] = field(default_factory=set)
     """Pairs of a module and its file."""
     hurried: Hurried | None = None
     traced: Traced | None = None
-    finished: Finished | None = None
+    finished: SessionEnd | None = None
     garbled: bool = False
 
     @property
@@ -118,12 +118,12 @@ class Report:
                 self.collected = max(self.collected, event.count)
             case Running():
                 self.running[event.process] = event.test
-            case Result(outcome="passed" | "failed" | "skipped"):
+            case PhaseResult(outcome="passed" | "failed" | "skipped"):
                 known = self.results.setdefault((event.file, event.name), [])
                 # Every worker collects every file.
                 if not (event.is_collection and known):
                     known.append(event)
-            case Result():
+            case PhaseResult():
                 self.results.pop((event.file, event.name), None)
             case Planted():
                 self.planted.add(event.seen)
@@ -131,15 +131,17 @@ class Report:
                 self.imported.update(event.files.items())
             case Hurried():
                 self.hurried = event
-                self.results |= {(file, name): [Result(file, name, "call", "passed")] for file, name in event.reused}
+                self.results |= {
+                    (file, name): [PhaseResult(file, name, "call", "passed")] for file, name in event.reused
+                }
             case Traced():
                 self.traced = event
-            case Finished():
+            case SessionEnd():
                 self.finished = event
 
 
-def read(file: Path) -> Report:
-    report = Report()
+def read(file: Path) -> PytestRun:
+    report = PytestRun()
     with file.open("rb") as lines:
         for line in lines:
             try:

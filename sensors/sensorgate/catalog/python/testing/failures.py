@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sensorgate.basics import text
-from sensorgate.catalog.python.testing.events import Result
+from sensorgate.catalog.python.testing.events import PhaseResult
 from sensorgate.catalog.python.testing.rerun import rerun_command
 from sensorgate.catalog.support.failed_test import explanation
 from sensorgate.model.verdict import Finding
@@ -43,7 +43,7 @@ _PLUGIN_FIXTURES = {
 }
 
 
-def finding(context: "JobContext", failure: Result) -> Finding:
+def finding(context: "JobContext", failure: PhaseResult) -> Finding:
     defined_in = context.locate(failure.defined_in)
     file = defined_in if defined_in in context.tree.state.files else None
     traceback = text.plain(failure.traceback)

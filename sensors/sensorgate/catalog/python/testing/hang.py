@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sensorgate.catalog.context import JobContext
-from sensorgate.catalog.python.testing.events import Report
+from sensorgate.catalog.python.testing.events import PytestRun
 
 _FRAME = re.compile(r'^ +File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 _FRAMES_SHOWN = 8
@@ -28,7 +28,7 @@ def stacks_before_timeout(folder: Path, timeout: float) -> Iterator[None]:
         timer.cancel()
 
 
-def describe(context: JobContext, folder: Path, report: Report) -> str:
+def describe(context: JobContext, folder: Path, report: PytestRun) -> str:
     places = []
     for process, file in _stack_files(folder):
         frames = _frames(context, file.read_text(errors="replace"))

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorgate.basics import text
-from sensorgate.catalog.builtin import Listing
+from sensorgate.catalog.builtin import SuiteListing
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.python.injection import PACKAGE
 from sensorgate.catalog.python.testing.verdict import left_out
@@ -27,7 +27,7 @@ class _Collection(msgspec.Struct, frozen=True):
 
 def list_tests(
     context: JobContext, check: Callable[[JobContext], Verdict], test_files: tuple[str, ...]
-) -> Listing | Unreadable:
+) -> SuiteListing | Unreadable:
     """A function's parameters stay together: their names and their order may differ from one process to the next."""
     file = context.temp / "listing.json"
     command = (*context.sensor.command, "--collect-only", "--maxfail=0", "-p", f"{PACKAGE}.pytest_listing")
@@ -50,7 +50,7 @@ def list_tests(
     in_order = sorted(lines, key=lambda test: (test.file, lines[test], test.name))
     tests: dict[TestId, int | None] = {**Counter(map(_function, in_order)), **dict.fromkeys(sorted(unloaded))}
     met = {*(test.file for test in tests), *map(context.locate, found.defined_in)}
-    return Listing(tests=tests, entry_of=_function, skipped=left_out(context, met, test_files))
+    return SuiteListing(tests=tests, entry_of=_function, skipped=left_out(context, met, test_files))
 
 
 def _function(test: TestId) -> TestId:

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.python import ECOSYSTEM, declared, injection
-from sensorgate.catalog.python.testing.events import Report
+from sensorgate.catalog.python.testing.events import PytestRun
 from sensorgate.model.verdict import Reason, Result, Verdict
 
 
-def write(context: JobContext, verdict: Verdict, report: Report, folder: Path, env: Mapping[str, str]) -> Verdict:
+def write(context: JobContext, verdict: Verdict, report: PytestRun, folder: Path, env: Mapping[str, str]) -> Verdict:
     """Write `context.coverage_file` if it is wanted. Gives the verdict, unless coverage.py was lacking for a PASS."""
     if context.coverage_file is None or report.measuring is None or not verdict.conclusive:
         return verdict

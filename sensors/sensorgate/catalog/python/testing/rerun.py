@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sensorgate.basics import paths
-from sensorgate.catalog.python.testing.events import Result
+from sensorgate.catalog.python.testing.events import PhaseResult
 from sensorgate.catalog.support.failed_test import shell_command, without_targets
 from sensorgate.policy.command import as_argument
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _TAKE_A_PATH = "-c -p -k -m --config-file --rootdir --confcutdir --ignore --deselect --cov --cov-config".split()
 
 
-def rerun_command(context: "JobContext", failure: Result) -> str:
+def rerun_command(context: "JobContext", failure: PhaseResult) -> str:
     command, file = list(context.sensor.command), context.locate(failure.file)
     if context.sensor.use == "pytest":
         program = next((index for index, word in enumerate(command) if "pytest" in paths.name(word)), 0)

@@ -9,7 +9,7 @@ from sensorgate.basics import paths
 from sensorgate.catalog.context import JobContext
 from sensorgate.catalog.python.common import TEST_FILES
 from sensorgate.catalog.python.testing import records
-from sensorgate.catalog.python.testing.events import Report
+from sensorgate.catalog.python.testing.events import PytestRun
 from sensorgate.catalog.python.testing.history import History
 from sensorgate.catalog.python.testing.records import LastRun, Test
 from sensorgate.model.verdict import Shortcut, Verdict
@@ -61,7 +61,7 @@ class Shortcuts:
             "trace": self._trace_request(),
         }
 
-    def settle(self, verdict: Verdict, report: Report) -> Verdict:
+    def settle(self, verdict: Verdict, report: PytestRun) -> Verdict:
         """Record the run, and say in its verdict what it left out."""
         hurried, located = report.hurried, {file: self._context.locate(file) for file, _ in report.results}
         if hurried is None or report.finished is None or report.garbled:

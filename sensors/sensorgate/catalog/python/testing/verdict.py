@@ -10,7 +10,7 @@ from sensorgate.basics import paths, text
 from sensorgate.catalog.context import Finished, JobContext
 from sensorgate.catalog.python import declared, missing
 from sensorgate.catalog.python.testing import failures
-from sensorgate.catalog.python.testing.events import Report
+from sensorgate.catalog.python.testing.events import PytestRun
 from sensorgate.catalog.support.files import opening
 from sensorgate.catalog.support.projects import on_the_change
 from sensorgate.model.verdict import (
@@ -35,7 +35,7 @@ _UNKNOWN_OPTION = re.compile(r"(?:unrecognized arguments|Unknown config option|M
 _CONFTEST = "ImportError while loading conftest"
 
 
-def judge(context: JobContext, done: Finished, report: Report, test_files: tuple[str, ...]) -> Verdict:
+def judge(context: JobContext, done: Finished, report: PytestRun, test_files: tuple[str, ...]) -> Verdict:
     met = tuple(cases_of(context, report))
     cases = _asked_for(context, met)
     if report.finished is None or report.garbled:
@@ -48,7 +48,7 @@ def judge(context: JobContext, done: Finished, report: Report, test_files: tuple
     return replace(verdict, cases=cases)
 
 
-def cases_of(context: JobContext, report: Report) -> Iterator[TestCase]:
+def cases_of(context: JobContext, report: PytestRun) -> Iterator[TestCase]:
     """A test that failed in several ways, such as in two subtests, is a failed case for each."""
     for (file, name), results in report.results.items():
         test = TestId("" if file == str(context.tree.root) else context.locate(file), text.clean(name))
@@ -70,7 +70,7 @@ def _asked_for(context: JobContext, cases: tuple[TestCase, ...]) -> tuple[TestCa
 
 
 def _finished(
-    context: JobContext, code: int, report: Report, cases: tuple[TestCase, ...], test_files: tuple[str, ...]
+    context: JobContext, code: int, report: PytestRun, cases: tuple[TestCase, ...], test_files: tuple[str, ...]
 ) -> Verdict:
     assert report.finished is not None
     statuses = Counter(case.status for case in cases)
@@ -111,14 +111,14 @@ def _by_test(verdict: Verdict, cases: tuple[TestCase, ...], excused: dict[Findin
     )
 
 
-def _never_run(report: Report) -> str:
+def _never_run(report: PytestRun) -> str:
     ran = sum(not results[0].is_collection for results in report.results.values())
     return (
         f"{text.count(report.collected - ran, 'collected test')} gave no result" if 0 < ran < report.collected else ""
     )
 
 
-def _uncollected(context: JobContext, report: Report, test_files: tuple[str, ...]) -> dict[str, str]:
+def _uncollected(context: JobContext, report: PytestRun, test_files: tuple[str, ...]) -> dict[str, str]:
     files = {file for first, *_ in report.results.values() for file in (first.file, first.defined_in)}
     return left_out(context, set(map(context.locate, files)), test_files)
 
@@ -140,7 +140,7 @@ def _gathered(context: JobContext, files: set[str]) -> Iterator[str]:
             yield paths.join(paths.parent(file), f"{module.decode()}.py")
 
 
-def _unfinished(context: JobContext, done: Finished, report: Report) -> Verdict:
+def _unfinished(context: JobContext, done: Finished, report: PytestRun) -> Verdict:
     """The code is known to be at fault only if its own conftest or plugin could not be imported."""
     if report.running:
         tests = text.abbreviated_list(sorted(report.running.values()))
@@ -159,7 +159,7 @@ def _unfinished(context: JobContext, done: Finished, report: Report) -> Verdict:
     return _lacking_plugin(context, done, report) or undecided(Reason.SCRIPT_ERROR)
 
 
-def _lacking_plugin(context: JobContext, done: Finished, report: Report) -> Verdict | None:
+def _lacking_plugin(context: JobContext, done: Finished, report: PytestRun) -> Verdict | None:
     """pytest refuses the options of a plugin that is not installed, without saying whose they are."""
     refusal = _UNKNOWN_OPTION.search(text.plain(done.stderr.tail))
     if refusal is None:
@@ -174,8 +174,8 @@ def _lacking_plugin(context: JobContext, done: Finished, report: Report) -> Verd
 
 
 def _missing_imports(
-    context: JobContext, report: Report, findings: list[Finding]
-) -> tuple[missing.Missing, dict[Finding, str]]:
+    context: JobContext, report: PytestRun, findings: list[Finding]
+) -> tuple[missing.MissingModules, dict[Finding, str]]:
     """What is not installed or built, and the failures that it explains, each with its module."""
     modules = {finding: name for finding in findings if (name := failures.wanted_module(finding.message))}
     attributes = {finding: name for finding in findings if (name := failures.wanted_attribute(finding.message))}
