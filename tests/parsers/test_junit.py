@@ -172,7 +172,8 @@ def test_a_real_pytest_failure_keeps_its_id_as_its_lines_move(ws):
     ws.write({"test_a.py": f"\n\n{source}"})
     assert first.detail["tests"] == {"executed": 2, "failed": 1, "skipped": 0}
     assert first.findings == [(None, None, "test_a::test_no")]
-    assert ws.round().detail["findings"] == first.detail["findings"]
+    (before,), (after,) = first.detail["findings"], ws.round().detail["findings"]
+    assert (after["id"], after["message"]) == (before["id"], before["message"])
 
 
 @needs("node")

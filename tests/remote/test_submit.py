@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 
@@ -10,6 +11,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
 from infra.calls import recording
+from sensorgate.model.round_key import ExecutionKey
 from sensorgate.remote.bucket import Bucket
 from sensorgate.steps import query
 from sensorgate.store import keys
@@ -104,7 +106,7 @@ def test_an_unchanged_tree_is_not_uploaded_again(changed, stack):
     os.utime(changed.root / "a.py", (1, 1))
     with recording(stack.functions) as calls:
         assert uploaded(changed, "--execution", fresh_id())["snapshot"] == first["snapshot"]
-    assert [call.parameters["Body"] for call in calls if call.operation == "put_object"] == [b""]
+    assert ["/claim-" in call.parameters["Key"] for call in calls if call.operation == "put_object"] == [True]
 
 
 @pytest.mark.parametrize("part", ["manifest", "tree"])
@@ -145,7 +147,7 @@ def test_input_that_is_not_a_submission_stores_nothing(changed, stack, edit):
     execution = stack.ended(stack.start(given | edit))
     stack.functions.wait()
     assert (execution["status"], execution["error"]) == ("FAILED", "UsageError")
-    assert stack.store.rounds(query.find(stack.store, (given | edit)["executionId"])) == []
+    assert stack.store.rounds(ExecutionKey(given["repository"], (given | edit)["executionId"])) == []
 
 
 def test_no_wait_returns_with_the_round_pending(changed, stack):
@@ -191,7 +193,7 @@ def test_a_failed_upload_is_stored_so_that_an_older_advance_does_not_stand(chang
     execution = fresh_id()
     assert submit(changed, "--execution", execution).code == 0
     changed.write({"a.py": "BAD, and new to the bucket"})
-    refuse(monkeypatch, "PutObject", lambda request: request["Key"].startswith("snapshots/"))
+    refuse(monkeypatch, "PutObject", lambda request: re.match("snapshots/(?!.*/claim-)", request["Key"]))
     answer = submit(changed, "--execution", execution)
     assert answer.gate == (3, "retry", "engine-failed")
     assert "cannot upload the snapshot" in answer.notices

@@ -87,7 +87,7 @@ def _parameters(kind: type[Value], path: Mapping[str, str], given: Mapping[str, 
 
 def _no_page(app: APIGatewayHttpResolver) -> Response[str]:
     event = app.current_event
-    is_for_api = event.path.startswith("/v1/") and "text/html" not in event.headers.get("accept", "")
+    is_for_api = re.match(r"/v\d+/", event.path) and "text/html" not in event.headers.get("accept", "")
     if is_for_api or event.http_method != "GET":
         return no_route(event.http_method, event.path)
     return _problem(Problem(404, _NO_PAGE))

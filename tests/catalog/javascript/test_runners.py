@@ -156,7 +156,7 @@ def test_a_config_names_its_set_up_files_and_not_the_code_beside_them(ws):
     )
     context = SimpleNamespace(
         tree=Tree(ws.root, state, lambda _: iter(())),
-        job=SimpleNamespace(folder=""),
+        job=SimpleNamespace(folder="", files=()),
         sensor=SimpleNamespace(command=("vitest",)),
         locate=lambda place: os.path.relpath(place, ws.root),
     )
