@@ -106,7 +106,7 @@ def test_an_unchanged_tree_is_not_uploaded_again(changed, stack):
     os.utime(changed.root / "a.py", (1, 1))
     with recording(stack.functions) as calls:
         assert uploaded(changed, "--execution", fresh_id())["snapshot"] == first["snapshot"]
-    assert ["/claim-" in call.parameters["Key"] for call in calls if call.operation == "put_object"] == [True]
+    assert ["claim-" in call.parameters["Key"] for call in calls if call.operation == "put_object"] == [True]
 
 
 @pytest.mark.parametrize("part", ["manifest", "tree"])
@@ -193,7 +193,7 @@ def test_a_failed_upload_is_stored_so_that_an_older_advance_does_not_stand(chang
     execution = fresh_id()
     assert submit(changed, "--execution", execution).code == 0
     changed.write({"a.py": "BAD, and new to the bucket"})
-    refuse(monkeypatch, "PutObject", lambda request: re.match("snapshots/(?!.*/claim-)", request["Key"]))
+    refuse(monkeypatch, "PutObject", lambda request: re.match("snapshots/(?!.*claim-)", request["Key"]))
     answer = submit(changed, "--execution", execution)
     assert answer.gate == (3, "retry", "engine-failed")
     assert "cannot upload the snapshot" in answer.notices
