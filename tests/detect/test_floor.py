@@ -65,3 +65,12 @@ def test_what_the_change_asks_for_is_added(ws):
     ws.branch_off(BASE)
     ws.write({"mypy.ini": ""})
     assert {"mypy", "pytest"} <= gate(ws)[0].keys()
+
+
+@needs("ruff")
+def test_a_linter_that_only_advised_at_the_base_blocks_only_where_the_change_adopts_it(ws):
+    ws.branch_off({".flake8": "[flake8]\n", "app/a.py": "", "examples/b.py": ""})
+    assert not gate(ws)[0]["ruff"].blocking
+    ws.write({".flake8": None, "ruff.toml": "", "Makefile": "lint:\n\truff check app/\n"})
+    ruff = gate(ws)[0]["ruff"]
+    assert (ruff.blocking, list(paths.matching(ruff.matches, ["app/a.py", "examples/b.py"]))) == (True, ["app/a.py"])

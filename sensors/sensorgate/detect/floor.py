@@ -67,7 +67,10 @@ def _merged(floor: Sensor, other: Sensor) -> Sensor | None:
     }
     theirs = asdict(other)
     differing = {key for key, value in asdict(floor).items() if value != theirs[key]}
-    return replace(other, **stricter) if differing <= {*stricter, *_HARMLESS_KEYS} else None
+    if not differing <= {*stricter, *_HARMLESS_KEYS}:
+        return None
+    # A floor that only advises holds nothing, so it must not make the other block in more places.
+    return other if other.blocking and not floor.blocking else replace(other, **stricter)
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
