@@ -12,6 +12,11 @@ from support.kit import needs
 
 PYPROJECT = '[project]\nname = "app"\nversion = "1"\n'
 HOOKS = "repos:\n- hooks:\n  - id: ruff-check\n  - id: docs\n    additional_dependencies: [black]\n"
+NAMED_IN_PASSING = """
+project = { keywords = ["flake8"], dependencies = ["inline-snapshot[black]"] }
+tool.ruff.lint = { isort = { combine-as-imports = true } }
+tool.mypy.overrides = [{ module = ["pylint"] }]
+"""
 TEMPLATE = "Resources:\n  B:\n    Type: AWS::S3::Bucket\n"
 EVERY_TOOL = ("ruff", "mypy", "pytest", "eslint", "oxlint", "tsc", "vitest", "node", "shellcheck", "cfn-lint")
 
@@ -38,6 +43,9 @@ def init(ws, *tools):
         ({"a.py": "", "pyproject.toml": "[tool.ruff.format]\n[tool.mypy]\n"}, "ruff ruff-format mypy"),
         ({"a.py": "", "ruff.toml": "\ufeff[format]\r\n", "setup.cfg": "[mypy]\r\n"}, "ruff ruff-format mypy"),
         ({"test_a.py": "", "requirements/dev.txt": "pytest==9\nmypy-extensions\n# ruff\n"}, "pytest"),
+        ({"a.py": "", "pyproject.toml": NAMED_IN_PASSING, "requirements.txt": "lsp[flake8,pylint]"}, "ruff mypy"),
+        ({"a.py": "", "pyproject.toml": "[tool]\nruff.format.quote-style = 'single'\n"}, "ruff ruff-format"),
+        ({"a.py": "", "pyproject.toml": "[tool.poetry.dev-dependencies]\nblack = {version = '*'}\n"}, "black"),
         ({"a.py": "", "pytest.ini": "", ".pre-commit-config.yaml": HOOKS}, "pre-commit"),
         ({"a.py": "", "mypy.ini": "", "tests/fixtures/x/tsconfig.json": "", "a.ts": ""}, "mypy"),
         (

@@ -58,6 +58,10 @@ class Ecosystem:
         """Pairs of a project's folder and a folder or file of the workspace that it needs."""
         return ()
 
+    def tool_mentions(self, path: str, text: str) -> str:
+        """What can ask for a tool in one of its `project_files` or `tool_lists`."""
+        return text
+
     def package_folders(self, place: Path) -> list[Path]:
         """The folders whose entries are the packages installed at `place`. Empty if it is no such place."""
         return []

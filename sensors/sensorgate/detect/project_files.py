@@ -46,11 +46,14 @@ class ProjectFiles:
         own = {folder for folder in parts if parts[folder].isdisjoint(self.not_own)}
         self.files = sorted(path for path in every_file if paths.parent(path) in own)
         self.projects = {"", *map(paths.parent, self.settings(ecosystems.project_files))}
-        tool_lists = (glob for ecosystem in ecosystems for glob in ecosystem.tool_lists)
         self._task_files = sorted(item for item in view.texts(self.settings(TASK_FILES)) if _is_handwritten(item[1]))
-        manifests = self.uncommented((*ecosystems.project_files, *tool_lists))
-        tasks = sorted(self._task_files, key=lambda item: origin_of(item[0]))
-        self.tool_lists = list(dict.fromkeys([*manifests, *((path, _wishes(path, text)) for path, text in tasks)]))
+        manifests = {
+            path: _uncommented(ecosystem.tool_mentions(path, text))
+            for ecosystem in ecosystems
+            for path, text in view.texts(self.settings((*ecosystem.project_files, *ecosystem.tool_lists)))
+        }
+        tasks = sorted((item for item in self._task_files if item[0] not in manifests), key=lambda x: origin_of(x[0]))
+        self.tool_lists = [*sorted(manifests.items()), *((path, _wishes(path, text)) for path, text in tasks)]
         """The path and text of each file in which the project may name a tool."""
 
     def matching(self, patterns: tuple[str, ...]) -> list[str]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
     from sensorgate.catalog.support.manifests import ManifestCache
 
-_OTHER_TOOLS = ("coverage", "ty", "pyrefly", "pycodestyle", "pep8", "pydocstyle", "bandit", "tox", "pydantic-mypy")
+OTHER_TOOLS = ("coverage", "ty", "pyrefly", "pycodestyle", "pep8", "pydocstyle", "bandit", "tox", "pydantic-mypy")
 
 
 class Python(Ecosystem):
@@ -35,7 +35,7 @@ class Python(Ecosystem):
     lock_files = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock*.toml", "requirements*.txt")
     tool_lists = ("*requirements*.{txt,in}", "**/requirements/*.{txt,in}", "{Pipfile,tox.ini,noxfile.py}")
     config_files = ("tox.{ini,toml}", ".coveragerc{,.toml}", "{ty,pyrefly}.toml", ".bandit")
-    config_sections = {"pyproject.toml": tuple(f"tool.{name}" for name in _OTHER_TOOLS), "setup.cfg": _OTHER_TOOLS}
+    config_sections = {"pyproject.toml": tuple(f"tool.{name}" for name in OTHER_TOOLS), "setup.cfg": OTHER_TOOLS}
     tool_folders = (".venv/bin", "venv/bin")
     variables = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION")
     installed_folders = (".venv", "site-packages")
@@ -47,6 +47,11 @@ class Python(Ecosystem):
         from sensorgate.catalog.python.dependencies import needs
 
         return needs(manifests)
+
+    def tool_mentions(self, path: str, text: str) -> str:
+        from sensorgate.catalog.python.named_tools import tool_mentions
+
+        return tool_mentions(path, text)
 
     def package_folders(self, place: Path) -> list[Path]:
         programs = [place / "bin"] if (place / "pyvenv.cfg").exists() else []
