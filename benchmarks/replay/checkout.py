@@ -76,6 +76,14 @@ def _is_guards(finding: dict[str, Any]) -> bool:
     return str(finding.get("rule")).startswith("sensorgate:")
 
 
+def _is_generated(ignored: str) -> bool:
+    """Whether setting the project up may have made it, as it does a version module or collected static files."""
+    if not ignored.endswith("/"):
+        return bool(_is_code(ignored))
+    others = (*ECOSYSTEMS.installed_folders, *ECOSYSTEMS.build_output, "venv")
+    return not any(name.startswith(".") or name in others or ECOSYSTEMS.is_cache(name) for name in ignored.split("/"))
+
+
 def git(folder: Path, *args: str) -> str:
     command = ["git", "--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-C", str(folder), *args]
     done = subprocess.run(command, capture_output=True, check=False)
@@ -95,7 +103,7 @@ class Checkout:
         ignored = git(self._clone, "ls-files", "-z", "--others", "--directory", "--ignored", "--exclude-standard")
         installed = {*ECOSYSTEMS.installed_folders, *(folder.partition("/")[0] for folder in ECOSYSTEMS.tool_folders)}
         self._installed = [path for entry in untracked if paths.name(path := entry.rstrip("/")) in installed]
-        self._generated = [path for path in ignored.split("\0") if _is_code(path)]
+        self._generated = [path.rstrip("/") for path in ignored.split("\0") if _is_generated(path)]
         # A link is no folder to git, so a project's own `.venv/` rule would not cover it.
         (self.root / ".git/info").mkdir(exist_ok=True)
         borrowed = (*self._installed, *self._generated)
@@ -139,7 +147,7 @@ class Checkout:
         source, destination = self._clone / path, self.root / path
         target = source.resolve()
         if path in self._generated:
-            shutil.copy(source, destination)
+            (shutil.copytree if source.is_dir() else shutil.copy)(source, destination)
         elif source.is_symlink() and target.is_relative_to(self._clone):
             # A link to one of the workspace's own packages must lead to the commit under test.
             destination.symlink_to(self.root / target.relative_to(self._clone))

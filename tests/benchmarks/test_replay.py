@@ -19,7 +19,9 @@ def replay(capsys, ws, *args):
 
 def test_each_commit_is_gated_against_its_parent_with_the_clone_s_tools(ws, capsys):
     ws.table("sensors.s", command=[".venv/bin/own-tool", "{files}"], matches="*.py")
-    ws.branch_off({".gitignore": ".venv/\n", ".venv/bin/own-tool": '#!/bin/sh\n! grep BAD "$@"\n'})
+    tool = '#!/bin/sh\ntest -f collected/words && ! test -e dist && ! grep -f collected/words "$@"\n'
+    ignored = {".venv/bin/own-tool": tool, "collected/words": "BAD\n", "dist/old": ""}
+    ws.branch_off({".gitignore": ".venv/\ncollected/\ndist/\n", **ignored})
     (ws.root / ".venv/bin/own-tool").chmod(0o755)
     for files in ({"a.py": "BAD"}, {"b.py": "fine"}, {"README": "words"}):
         ws.commit(files)
