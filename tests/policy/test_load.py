@@ -27,6 +27,7 @@ def parse(text):
         ("", "no sensors"),
         ("[sensors]\n", "no sensors"),
         ("[sensors.s\n", "not valid TOML"),
+        (SENSOR + "timeout =\u00a05\n", "xa05"),
         (SENSOR + SENSOR, "not valid TOML"),
         (SENSOR + "timeout = " + "9" * 5000, "not valid TOML"),
         ("a = " + "[" * 5000, "not valid TOML"),

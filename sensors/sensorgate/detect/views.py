@@ -1,5 +1,6 @@
 """The two trees that detection looks at: the working tree, and the base."""
 
+import io
 import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -61,4 +62,4 @@ def find_program(program: str | None, root: Path, folders: Iterable[str]) -> str
 
 
 def _text(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()

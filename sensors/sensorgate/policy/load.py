@@ -1,5 +1,6 @@
 """Reading a policy: every mistake is a `UsageError` that names the file, the key and the way out."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -42,10 +43,14 @@ def parse(data: bytes, source: str, presets: Mapping[str, Preset], files: "Files
 
 
 def _toml(data: bytes) -> dict[str, Any]:
+    text = fields.decoded(data)
     try:
-        return tomllib.loads(fields.decoded(data))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"is not valid TOML: {error}") from error
+        # The line is shown escaped, since a no-break space or a curly quote looks right in an editor.
+        place = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(place[1]) - 1].rstrip("\r")[:120]) if place else ""
+        raise UsageError(f"is not valid TOML: {error}{line}") from error
 
 
 def _sensors(file: PolicyFile, presets: Mapping[str, Preset], files: "Files | None") -> dict[str, Sensor]:
