@@ -49,6 +49,13 @@ def test_a_sensor_that_matches_nothing_has_not_been_shown_to_work(ws):
     assert (answer.code, trials["s"]["reason"]) == (3, "no-files-match")
 
 
+def test_a_sensor_that_fails_in_silence_gets_a_cause_and_a_remedy(ws):
+    ws.table("sensors.s", command="grep -Hn TODO {files}", matches="*.py", verdict="regex")
+    ws.branch_off({"a.py": ""})
+    said = ws.cli("doctor").stdout
+    assert ("exit 1 with no output" in said, "mend that" in said) == (True, True)
+
+
 def test_a_missing_built_in_says_how_to_install_it(ws):
     (ws.outside / "git").symlink_to(shutil.which("git"))
     ws.branch_off({"a.py": "", "mypy.ini": ""})

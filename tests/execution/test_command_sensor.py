@@ -42,6 +42,11 @@ def test_own_pattern_names_the_rule_and_places_the_file_in_its_project(ws):
     assert "R1 in a.py at 2" in [finding["message"] for finding in out.detail["findings"]]
 
 
+def test_a_file_s_name_does_not_take_in_the_lines_before_it():
+    found = regex.read(b"Checking\na.py:1:bad\nb.py:2:bad\n", r"(?P<file>[^:]+):(?P<line>\d+):(?P<message>.*)")
+    assert [finding.file for finding in found] == ["a.py", "b.py"]
+
+
 @given(
     st.lists(
         st.tuples(st.from_regex(r"[\w/ .-]{0,9}\.py", fullmatch=True), st.integers(1, 9999), st.integers(1, 99)),

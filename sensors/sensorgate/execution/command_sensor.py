@@ -54,6 +54,8 @@ def _by_pattern(context: RunningJob) -> Verdict:
     done = context.run(context.sensor.command)
     streams = (done.output(), done.errors())
     findings = tuple(finding for printed in streams for finding in regex.read(printed, context.sensor.pattern))
+    if done.code and not any(printed.strip() for printed in streams):
+        return undecided(Reason.SCRIPT_ERROR, f"exit {done.code} with no output, where a clean run must exit 0")
     return by_report(done.code, ToolReport(findings, complete=not _own_crash(context, done)))
 
 

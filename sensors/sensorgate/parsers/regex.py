@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from sensorgate.basics import text
 from sensorgate.model.verdict import Finding
 
@@ -15,7 +17,9 @@ DEFAULT_PATTERN = (
 def read(output: bytes, pattern: str | None) -> list[Finding]:
     """Colour codes and carriage returns are dropped first. An empty match is no finding."""
     plain = text.plain(output.decode("utf-8-sig", errors="replace"))
-    return [finding(match) for match in re.finditer(pattern or DEFAULT_PATTERN, plain, re.MULTILINE) if match[0]]
+    found = (finding(match) for match in re.finditer(pattern or DEFAULT_PATTERN, plain, re.MULTILINE) if match[0])
+    # A group such as `[^:]+` also takes the lines before the file's own.
+    return [replace(each, file=each.file and each.file.rpartition("\n")[2]) for each in found]
 
 
 def finding(match: re.Match[str], rule: str | None = None, message: str = "") -> Finding:

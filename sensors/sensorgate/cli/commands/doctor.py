@@ -34,14 +34,15 @@ def execute(args: Namespace) -> int:
 
 
 def _text(diagnosis: "Diagnosis", style: "Style") -> str:
-    from sensorgate.render import text
+    from sensorgate.render import text, wording
     from sensorgate.render.style import safe, table
 
     heading, *rows = table([["SENSOR", "WORKS", "TIME", "ON THE BASE"], *map(_cells, diagnosis.sensors)])
     sensors = [style(heading, "dim")]
     for trial, row in zip(diagnosis.sensors, rows, strict=True):
         sensors.append(row if trial.works else style(row, "yellow"))
-        remarks = (line for remark in (trial.cause, trial.remedy) if remark for line in remark.splitlines())
+        remedy = trial.remedy or (trial.reason and wording.REMEDIES.get(trial.reason))
+        remarks = (line for remark in (trial.cause, remedy) if remark for line in remark.splitlines())
         sensors += (f"  | {safe(line)}" for line in remarks)
     uncovered = [f"no sensor covers {safe(check)}" for check in diagnosis.uncovered]
     verdict = "ready: every blocking sensor gave a verdict"
