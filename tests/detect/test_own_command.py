@@ -81,6 +81,12 @@ def test_one_script_of_node_s_runner_stays_off_another_runner_s_files(ws):
     assert sensors["node-test"]["command"] == "node --test scripts/r.test.mjs"
 
 
+def test_a_checker_s_call_with_a_config_that_no_sensor_uses_is_named(ws):
+    tasks = scripts(types="tsc", types_strict="tsc -p tsconfig.strict.json", types_quiet="tsc --skipLibCheck")
+    _, said = init(ws, tasks | dict.fromkeys(("tsconfig.json", "tsconfig.strict.json", "a.ts"), ""))
+    assert "own: tsc (types:strict in package.json)\n" in said
+
+
 def test_a_short_flag_for_checking_takes_no_target_for_its_value(ws):
     sensors, _ = init(ws, scripts(lint="prettier -c src") | {".prettierrc": "{}", "src/a.js": "", "b.js": ""})
     assert "command" not in sensors["prettier"]

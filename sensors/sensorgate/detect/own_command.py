@@ -76,13 +76,18 @@ def by_folder(usage: Usage, calls: Sequence[Call], project: ProjectFiles) -> dic
 
 
 def covered(usage: Usage, calls: Sequence[Call], own: Mapping[str, OwnCommand], project: ProjectFiles) -> list[Call]:
-    """The calls that a sensor stands for. A test runner's call with further arguments may run other tests."""
+    """The calls that a sensor stands for.
+
+    A test runner's call with further arguments may run other tests, and a checker's with another config other rules.
+    """
 
     def adds_nothing(call: Call) -> bool:
-        given = _arguments(usage, call, project)
-        return given is None or {*given.words} <= {*usage.argv, *(own[call.folder].argv if call.folder in own else ())}
+        if (given := _arguments(usage, call, project)) is None:
+            return True
+        argv = {*usage.argv, *(own[call.folder].argv if call.folder in own else ())}
+        return argv.issuperset(given.words if usage.tests else given.config_words)
 
-    return [call for call in calls if not usage.tests or adds_nothing(call)]
+    return list(filter(adds_nothing, calls))
 
 
 def _arguments(usage: Usage, call: Call, project: ProjectFiles) -> Arguments | None:

@@ -27,6 +27,7 @@ _TAKES_A_PATH = re.compile(
     r"-[cpxP]|--?(?!no-)[\w-]*(?:config|exclude|ignore|ignore-pattern|skip|path|dir|file|src|settings|project|require"
     r"|import|deselect|words|secretlintignore)"
 )
+_NAMES_A_CONFIG = re.compile(r"-[cp]|--(?:project|tsconfig|rcfile|config(?:-file|-path)?)")
 
 
 class Arguments(Value, frozen=True):
@@ -38,6 +39,8 @@ class Arguments(Value, frozen=True):
     """The rest of them."""
     writes: bool
     """Whether the call had flags that fix, watch or write."""
+    config_words: tuple[str, ...]
+    """Those of the flags that choose the tool's config, with their values."""
 
 
 def usable(arguments: Sequence[str], is_path: Callable[[str], bool], usual: Sequence[str]) -> Arguments | None:
@@ -52,8 +55,10 @@ def usable(arguments: Sequence[str], is_path: Callable[[str], bool], usual: Sequ
         return None
     has_floor = "--cov-fail-under" in names
     kept: list[tuple[str, bool]] = []
+    config_words: list[str] = []
     for words, is_target in _grouped(arguments, is_path):
         name = words[0].partition("=")[0]
+        config_words += words if _NAMES_A_CONFIG.fullmatch(name) else ()
         shapes_output = _INCIDENTAL.fullmatch(name) or _INCIDENTAL_WITH_VALUE.fullmatch(name)
         left_out = _WRITES.fullmatch(name) or shapes_output or (on_files and name in ("-f", "-o"))
         if not left_out or (has_floor and name in ("--cov", "--cov-config")):
@@ -63,6 +68,7 @@ def usable(arguments: Sequence[str], is_path: Callable[[str], bool], usual: Sequ
         targets=tuple(word for word, is_target in kept if is_target),
         flags=tuple(word for word, is_target in kept if not is_target),
         writes=any(map(_WRITES.fullmatch, names)),
+        config_words=tuple(config_words),
     )
 
 
