@@ -44,4 +44,5 @@ def _may_ask(keys: tuple[str, ...]) -> bool:
             return field.endswith("dependencies")
         case ("tool", tool, *_):
             return tool not in _CHECKERS
-    return True
+        case _:
+            return True
