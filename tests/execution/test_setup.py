@@ -29,6 +29,15 @@ def test_steps_run_in_order_and_one_that_nothing_names_is_needed_by_all(ws):
     assert ws.change({"a.py": ""}, IGNORED).verdict == ("PASS", None)
 
 
+def test_plan_shows_what_a_sensor_waits_for_and_runs_none_of_it(ws):
+    ws.table("setup.build", command="touch built")
+    ws.table("sensors.first", command="true")
+    ws.table("sensors.second", command="true", needs="first")
+    said = ws.cli("plan", "--all").stdout
+    assert "  after the set-up step build: touch built\n  after the sensor first\n" in said
+    assert not (ws.root / "built").exists()
+
+
 def test_a_failed_install_is_not_the_change_s_fault(ws):
     step(ws, "install", "echo no network >&2; exit 1", inputs="uv.lock")
     ws.shell("true", needs="install")

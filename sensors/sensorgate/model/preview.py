@@ -24,6 +24,10 @@ class PlannedSensor(Value, frozen=True, kw_only=True):
     scope: Scope
     severity: Severity
     command: tuple[str, ...]
+    setup: dict[str, tuple[str, ...]]
+    """The command of each set-up step that it needs, in their order."""
+    needs: tuple[str, ...]
+    """The sensors that must pass first."""
     matched: int
     targets: tuple[PlannedTarget, ...]
     skipped: dict[str, str]
@@ -68,6 +72,8 @@ def _sensor(plan: SensorPlan) -> PlannedSensor:
         scope=plan.sensor.scope,
         severity=plan.sensor.severity,
         command=tuple(map(mask, plan.sensor.command)),
+        setup={step.id: tuple(map(mask, step.command)) for step in plan.sensor.setup},
+        needs=plan.sensor.needs,
         matched=plan.matched,
         targets=tuple(targets),
         skipped={clean(path): why for path, why in plan.skipped.items()},

@@ -21,9 +21,11 @@ def render(preview: Preview, style: Style) -> str:
 
 def _sensor(sensor: PlannedSensor, style: Style) -> Iterator[str]:
     about = style(f"({sensor.severity}, {sensor.scope} scope)", "dim")
-    command = " ".join(word if word.startswith("{") else shlex.quote(word) for word in sensor.command)
-    yield f"{style(sensor.sensor_id, 'bold')} {about} {safe(command)}".rstrip()
-    if not sensor.targets:
+    yield f"{style(sensor.sensor_id, 'bold')} {about} {_quoted(sensor.command)}".rstrip()
+    if sensor.targets:
+        yield from (f"  after the set-up step {name}: {_quoted(command)}" for name, command in sensor.setup.items())
+        yield from (f"  after the sensor {name}" for name in sensor.needs)
+    else:
         yield "  nothing in scope" if sensor.matched else "  nothing in the workspace matches"
     for target in sensor.targets:
         yield safe(
@@ -34,3 +36,7 @@ def _sensor(sensor: PlannedSensor, style: Style) -> Iterator[str]:
     for label, left_out in (("skipped", sensor.skipped), ("unreadable", sensor.unreadable)):
         if left_out:
             yield safe(f"  {label}: {abbreviated_list([f'{path} ({why})' for path, why in left_out.items()])}")
+
+
+def _quoted(command: tuple[str, ...]) -> str:
+    return safe(" ".join(word if word.startswith("{") else shlex.quote(word) for word in command))
