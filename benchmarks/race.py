@@ -73,16 +73,17 @@ CASES = (
 def table(folder: Path, turns: int, only: Sequence[int]) -> Iterator[str]:
     repo = Monorepo(folder, projects=20, files_each=500)
     profiles: dict[int, list[float]] = {}
-    yield f"| | Case | {' | '.join(RUNNERS)} | Ratio | Target | |"
-    yield "|---|---|---:|---:|---:|---:|---:|---|---|"
+    yield f"| | Case | {' | '.join(RUNNERS)} | Over prek | Over pre-commit | Target |"
+    yield "|---|---|---:|---:|---:|---:|---:|---:|---|"
     for number, case in enumerate(CASES, start=1):
         if only and number not in only:
             continue
         times, profiles[number] = _race(repo, case, max(3, turns // 3) if case.slow else turns)
-        ratio = times["sensorgate"] / times[case.rival]
+        ratios = {rival: times["sensorgate"] / times[rival] for rival in ("prek", "pre-commit")}
         cells = " | ".join(f"{times[runner] * 1000:,.0f} ms" for runner in RUNNERS)
-        outcome = "met" if ratio <= case.target else "**missed**"
-        yield f"| {number} | {case.name} | {cells} | {ratio:.2f} | {case.target} x {case.rival} | {outcome} |"
+        outcome = "met" if ratios[case.rival] <= case.target else "**missed**"
+        shares = " | ".join(f"{ratio:.2f}" for ratio in ratios.values())
+        yield f"| {number} | {case.name} | {cells} | {shares} | {case.target} of {case.rival}: {outcome} |"
     yield ""
     yield f"| Milliseconds in case | {' | '.join(map(str, profiles))} |"
     yield "|---|" + "---:|" * len(profiles)

@@ -30,7 +30,7 @@ class Contenders:
         self._state.mkdir()
         self._recorded: dict[Path, bytes] = {}
         for select in ("all", "affected"):
-            command = json.dumps(["pytest", *_NO_TESTMON])
+            command = json.dumps(["pytest", *_NO_TESTMON, *checkout.project.flags])
             policy = f'[sensors.tests]\nuse = "pytest"\ncommand = {command}\nselect = "{select}"\ntimeout = 900\n'
             (self._state / f"{select}.toml").write_text(policy)
 
@@ -52,12 +52,12 @@ class Contenders:
                 file.unlink()
         for file, content in self._recorded.items():
             file.write_bytes(content)
-        run = self._checkout.run
+        run, flags = self._checkout.run, (*self._checkout.project.flags, *flags)
         if name == "suite":
             return run(*_PYTEST, *_NO_TESTMON, *flags, timeout=_HANG_SECONDS)
         if name == "testmon":
             data = str(self._state / "testmon")
-            return run("pytest", "-q", "--testmon", "-x", timeout=_HANG_SECONDS, TESTMON_DATAFILE=data)
+            return run("pytest", "-q", "--testmon", "-x", *flags, timeout=_HANG_SECONDS, TESTMON_DATAFILE=data)
         gate = (sys.executable, "-m", "sensorgate", "run", "--fail-fast", "--format=json", "--base=HEAD")
         return run(*gate, f"--config={self._state}/{name}.toml", SENSORGATE_HOME=str(self._state / name))
 

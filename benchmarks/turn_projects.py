@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-TOOLS = ("pytest==8.4.1", "pytest-testmon==2.1.3")
+TOOLS = ("pytest==8.4.1", "pytest-testmon==2.4.2")
+_CRASHES_TESTMON = "tests/test_loader.py::TestLoaders::test_filesystem_loader_overlapping_names"
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Project:
     sources: str
     needs: tuple[str, ...] = ()
     long: bool = False
+    flags: tuple[str, ...] = ()
+    """For every contender's pytest."""
 
 
 PROJECTS = (
-    Project("jinja2", "3.1.6", "src/jinja2", ("markupsafe", "trio")),
+    Project("jinja2", "3.1.6", "src/jinja2", ("markupsafe", "trio"), flags=(f"--deselect={_CRASHES_TESTMON}",)),
     Project("marshmallow", "4.0.0", "src/marshmallow", ("simplejson", "tzdata")),
     Project("more-itertools", "10.7.0", "more_itertools", long=True),
 )
