@@ -43,7 +43,8 @@ def with_files(known: Unchecked, more: Iterable[UncheckedFile], require_checked:
 
 def left_by(rows: Sequence[tuple[SensorRun, FullDetail]]) -> list[UncheckedFile]:
     """The files that a blocking sensor skipped, and those on which none reached a verdict."""
-    blocking = [full for row, full in rows if row.severity is Severity.BLOCKING]
+    in_order = sorted(rows, key=lambda pair: pair[0].sensor_id)
+    blocking = [full for row, full in in_order if row.severity is Severity.BLOCKING]
     left = [one for full in blocking for one in full.unchecked]
     found = {one.file: one for one in reversed(left) if one.sensor_id}
     if undecided := {one.file: one for one in left if one.file not in found}:
