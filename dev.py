@@ -17,6 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 NPM_TOOLS = ROOT / "tests/tools"
+FUZZER = ROOT / ".tools/fuzzer"
 # With no bytecode, each pytest that the tests start would compile its plugins anew.
 _NOT_PASSED = ("VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
 
@@ -72,8 +73,8 @@ def install_npm_tools() -> None:
         run(["npm", "ci", "--prefix", str(NPM_TOOLS), "--no-audit", "--no-fund"])
 
 
-def run(command: list[str]) -> None:
-    environment = {name: value for name, value in os.environ.items() if name not in _NOT_PASSED}
+def run(command: list[str], **variables: str) -> None:
+    environment = {name: value for name, value in os.environ.items() if name not in _NOT_PASSED} | variables
     if code := subprocess.call(command, cwd=ROOT, env=environment):
         sys.exit(code)
 
@@ -81,8 +82,10 @@ def run(command: list[str]) -> None:
 def main() -> None:
     chosen = commands(sys.argv[1] if len(sys.argv) > 1 else "", sys.argv[2:])
     uv = find_uv()
-    run([uv, "sync", "--quiet", "--locked", "--compile-bytecode"])
+    sync = [uv, "sync", "--quiet", "--locked", "--compile-bytecode"]
+    run(sync)
     if sys.argv[1] == "check":
+        run([*sync, "--only-group", "fuzzer"], UV_PROJECT_ENVIRONMENT=str(FUZZER))
         install_npm_tools()
     for command in chosen:
         run([uv, "run", "--no-sync", *command])

@@ -1,9 +1,13 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
 from support.kit import Workspace
+
+# Most commands run in this process, and the collector would walk all of moto again and again for them.
+gc.set_threshold(200_000)
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

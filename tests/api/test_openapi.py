@@ -1,9 +1,9 @@
 import subprocess
-import sys
 
 import pytest
 from jsonschema import Draft202012Validator
 
+from dev import FUZZER
 from sensorgate.api.routes import ROUTES
 from support.kit import FIND_BAD
 
@@ -45,20 +45,14 @@ def test_every_answer_matches_a_schema_that_would_refuse_another(api, names):
         assert not validator.is_valid({})
 
 
+@pytest.mark.skipif(not FUZZER.exists(), reason="`python3 dev.py check` installs schemathesis")
 def test_schemathesis_finds_no_fault(ws, api, names):
     parameters = "".join(f'"path.{name}" = "{value}"\n' for name, value in names.items())
     (ws.outside / "schemathesis.toml").write_text(f"[parameters]\n{parameters}")
     options = "--seed 1 --max-examples 10 --phases coverage,fuzzing --generation-database none --header Caller:arn"
     # No schema can say which cursors are valid, so a request that fits it may rightly be refused.
     checks = "--checks all --exclude-checks positive_data_acceptance"
-    command = [
-        sys.executable,
-        "-m",
-        "schemathesis.cli",
-        "run",
-        f"{api.url}/openapi.json",
-        *f"{options} {checks}".split(),
-    ]
+    command = [FUZZER / "bin/schemathesis", "run", f"{api.url}/openapi.json", *f"{options} {checks}".split()]
     done = subprocess.run(command, cwd=ws.outside, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"Tested: {len(ROUTES)}" in done.stdout
