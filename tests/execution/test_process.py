@@ -63,7 +63,7 @@ def test_an_interrupted_round_never_reads_as_the_advance_before_it(ws, number):
     out = finish(gate)
     if number == signal.SIGKILL:
         subprocess.run(["kill", "-KILL", (ws.outside / "pid").read_text().strip()], check=True)
-        assert ws.latest()["gate"] is None
+        assert ws.latest()["gate"]["reason"] == "engine-failed"
         return
     assert (out.code, out.stderr) == (128 + number, "sensorgate: interrupted\n")
     assert ws.latest()["gate"]["reason"] == "engine-failed"

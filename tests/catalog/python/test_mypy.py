@@ -150,7 +150,11 @@ def test_nested_project_runs_under_the_config_above_it(ws):
     base = {"mypy.ini": "[mypy]\nfiles = packages\n", "packages/a/pyproject.toml": "", "packages/a/one.py": ""}
     assert gate(ws, {"packages/a/one.py": WRONG}, base).findings == [("packages/a/one.py", 1, "assignment")]
     out = after(ws, {"mypy.ini": "[mypy]\nexclude = ^packages/a/gen\n", "packages/a/gen.py": WRONG})
-    assert (out.findings, out.detail["skipped"]) == ([("packages/a/one.py", 1, "assignment")], ["packages/a/gen.py"])
+    assert out.detail["skipped"] == ["packages/a/gen.py"]
+    assert out.findings == [
+        ("packages/a/gen.py", 1, "sensorgate:weakened-config"),
+        ("packages/a/one.py", 1, "assignment"),
+    ]
 
 
 @pytest.mark.parametrize("arguments", [["--cache-dir", "c", "."], ["--follow-imports", "normal"]])
