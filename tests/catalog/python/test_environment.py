@@ -91,6 +91,21 @@ def test_an_environment_of_another_checkout_runs_this_ones_code(ws, kind, other)
     assert (out.verdict, out.row("custom")["result"]) == (FAIL, "PASS")
 
 
+@pytest.mark.parametrize(("package", "verdict"), [("shop", FAIL), ("till", PASS)])
+def test_a_project_with_no_readable_name_is_known_in_another_clone_by_its_packages(ws, package, verdict):
+    """Where the workspace's package is `till`, the installed `shop` is a dependency, and stays where it is."""
+    declare(ws)
+    own = {f"src/{package}/__init__.py": "", f"src/{package}/cart.py": "TOTAL = 3\n"}
+    configs = {"setup.py": "setup(name=NAME)\n", "pytest.ini": "[pytest]\npythonpath = .\n", ".gitignore": ".venv\n"}
+    ws.branch_off(TEST | own | configs)
+    elsewhere = ws.outside / "elsewhere"
+    ws.git("clone", ".", str(elsewhere))
+    (elsewhere / "src" / package).rename(elsewhere / "src/shop")
+    install_editable(environment(ws.root / ".venv"), elsewhere, "path file")
+    ws.write({f"src/{package}/cart.py": "TOTAL = 4\n"})
+    assert ws.run().verdict == verdict
+
+
 def test_the_base_does_not_see_a_module_that_only_the_change_has(ws):
     declare(ws, new_only=True)
     install_editable(environment(ws.root / ".venv"), ws.root, "path file")

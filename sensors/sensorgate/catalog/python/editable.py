@@ -28,7 +28,7 @@ def other_checkouts(context: JobContext) -> dict[str, str]:
         return {}
     found = dict(context.once("python checkouts", lambda: _same_repository(context)))
     for folder in {*environment.package_folders(context), *environment.package_folders(context, "python3")}:
-        found |= context.once(("python clones", folder), partial(_same_name, context, folder))
+        found |= context.once(("python clones", folder), partial(_same_project, context, folder))
     return found
 
 
@@ -62,8 +62,11 @@ def _line(file: Path) -> str:
     return os.fsdecode(file.read_bytes()).rstrip("\n")
 
 
-def _same_name(context: JobContext, site_packages: Path) -> dict[str, str]:
-    """The editable installs, such as from a second clone, that have the name of one of the workspace's projects."""
+def _same_project(context: JobContext, site_packages: Path) -> dict[str, str]:
+    """The editable installs, such as from a second clone, of one of the workspace's projects.
+
+    A project is known by its name. One whose name cannot be read is known by its packages.
+    """
     known = {str(context.tree.root): str(context.tree.root)} | _same_repository(context)
     elsewhere = {
         name: place
@@ -74,4 +77,22 @@ def _same_name(context: JobContext, site_packages: Path) -> dict[str, str]:
         return {}
     projects = sorted(set(map(paths.parent, paths.matching(ECOSYSTEM.project_files, context.tree.state.files))))
     names = {layout.of(context, project).name: project for project in reversed(projects)}
-    return {place: str(context.tree.root / names[name]) for name, place in elsewhere.items() if name in names}
+    nameless = [project for project in projects if not layout.of(context, project).name]
+    found = {}
+    for name, place in elsewhere.items():
+        alike = (project for project in nameless if _has_packages_of(context, project, Path(place)))
+        if (project := names[name] if name in names else next(alike, None)) is not None:
+            found[place] = str(context.tree.root / project)
+    return found
+
+
+def _has_packages_of(context: JobContext, project: str, place: Path) -> bool:
+    """Whether the project has top-level packages besides its tests, and `place` has each at the same path."""
+    state, found = context.tree.state, layout.of(context, project)
+    top_level = (folder for folder in state.by_folder if folder and paths.parent(folder) in found.roots)
+    markers = [
+        paths.relative(marker, project)
+        for folder in (*top_level, *found.packages.values())
+        if paths.name(folder) not in ("test", "tests") and (marker := paths.join(folder, "__init__.py")) in state.files
+    ]
+    return bool(markers) and all(os.path.isfile(place / marker) for marker in markers)
