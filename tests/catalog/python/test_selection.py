@@ -123,7 +123,13 @@ def counts(answer):
     return answer.code, answer.detail["tests"]["executed"], answer.detail["tests"]["reused"]
 
 
-def test_only_what_an_edit_can_reach_runs(recorded):
+@pytest.fixture
+def always_traced(monkeypatch):
+    """Otherwise it would depend on how long each of these few tests happened to take."""
+    monkeypatch.setattr("sensorgate.catalog.python.testing.shortcuts._MOST_UNTRACED_RUNS", 0)
+
+
+def test_only_what_an_edit_can_reach_runs(recorded, always_traced):
     recorded.write({"library.py": LIBRARY.replace('return "plain"', 'return str("plain")')})
     # The edited function's test, the two that read the source, and the one that starts a process.
     assert counts(recorded.run()) == (0, 4, 12)
@@ -149,7 +155,7 @@ def test_what_a_plain_trace_would_miss_is_caught(recorded, word, test):
     assert failed(recorded.run("--fail-fast")) == [test]
 
 
-def test_a_stored_result_is_followed_after_the_test_that_made_it_has_gone(ws):
+def test_a_stored_result_is_followed_after_the_test_that_made_it_has_gone(ws, always_traced):
     ws.table("sensors.s", use="pytest", select="affected", env=NO_PLUGINS, guard="off")
     makes = "import library\n\n\ndef test_makes():\n    library.stored()\n"
     uses = "import library\n\n\ndef test_uses():\n    assert library.stored() == 'in stored'\n"
@@ -167,6 +173,27 @@ def test_a_data_file_or_a_variable_runs_everything(recorded):
     assert recorded.run().code == 0
     recorded.write({"data.txt": "other"})
     assert failed(recorded.run()) == ["test_data"]
+
+
+def test_an_old_record_selects_for_every_edit_since_its_own_tree(recorded, monkeypatch):
+    monkeypatch.setattr("sensorgate.catalog.python.testing.shortcuts._TRACED_SHARE_OF_SUITE", -1)
+    edited = LIBRARY.replace('return "plain"', 'return str("plain")')
+    recorded.write({"library.py": edited})
+    assert counts(recorded.run()) == (0, 4, 12)
+    recorded.write({"test_b.py": OTHER + "\n\ndef test_new():\n    pass\n"})
+    assert counts(recorded.run()) == (0, 6, 11)
+
+
+def test_a_wide_run_leaves_the_record_as_it_was_until_the_fourth(recorded):
+    (record,) = recorded.home.glob("tool-caches/*/reach")
+    first = record.read_bytes()
+    for number in range(3):
+        recorded.write({"library.py": f"{LIBRARY}NEW = {number}\n"})
+        assert (counts(recorded.run()), record.read_bytes()) == ((0, 16, 0), first)
+    recorded.write({"library.py": f"{LIBRARY}NEW = 3\n"})
+    assert counts(recorded.run()) == (0, 16, 0)
+    recorded.write({"library.py": f"{LIBRARY}NEW = 3\n".replace('return "plain"', 'return "broken"')})
+    assert counts(recorded.run()) == (1, 4, 12)
 
 
 def test_a_damaged_record_is_not_believed(recorded):

@@ -64,7 +64,7 @@ def _allow_shortcuts(config: Any, asked: dict[str, Any]) -> None:
     reach = None if measured else _reach
     if reach:
         config.pluginmanager.register(reach)
-    else:
+    elif measured or asked["trace"]:
         asked["reusable"] = []
     config.pluginmanager.register(ShortcutsPlugin(asked, identify_item, reach))
 

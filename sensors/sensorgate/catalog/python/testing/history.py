@@ -31,11 +31,12 @@ class History:
     def outlines(self) -> dict[str, Outline]:
         return {path: found for path, found in (self.reach.outlines | self._touched).items() if found}
 
+    def has_record(self) -> bool:
+        """Whether there is one that was made with these tools, packages and variables."""
+        return self.reach.surroundings is not None and self.reach.surroundings == self._context.job.surroundings
+
     def reusable(self) -> set[Test]:
-        surroundings = self._context.job.surroundings
-        if surroundings is None or surroundings != self.reach.surroundings:
-            return set()
-        return affected.reusable(self.reach, self.edits, self.outlines)
+        return affected.reusable(self.reach, self.edits, self.outlines) if self.has_record() else set()
 
     def update(self, traced: events.Traced | None, passed: Collection[Test], unchanged: Collection[Test]) -> None:
         """After a run to the end. The `unchanged` tests keep their entries, and the rest need a pass and a trace."""

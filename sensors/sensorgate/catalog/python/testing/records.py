@@ -30,6 +30,8 @@ class LastRun(Value, frozen=True, kw_only=True):
     failed: tuple[Test, ...] = ()
     fixture_seconds: float = 0.0
     """How long the fixtures that tests share took to set up."""
+    untraced_runs: int = 0
+    """How many whole runs in a row left the `Reach` as it was."""
 
 
 class Reach(Value, frozen=True, kw_only=True):

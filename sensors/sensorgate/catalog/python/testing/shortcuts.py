@@ -20,6 +20,9 @@ _PROBE_SHARE, _SHORTEST_PROBE_SECONDS = 0.03, 0.1
 _PREDECESSOR_SECONDS = 0.5
 """About what it costs to ask the base whether a test can pass on its own."""
 _TRACED_SHARE_OF_TIMEOUT = 0.25
+_TRACED_SHARE_OF_SUITE = 1 / 3
+"""Tracing can triple a test's time, so up to this share a traced run is no slower than the whole suite."""
+_MOST_UNTRACED_RUNS = 3
 
 
 class Shortcuts:
@@ -63,9 +66,10 @@ class Shortcuts:
 
     def settle(self, verdict: Verdict, report: PytestRun) -> Verdict:
         """Record the run, and say in its verdict what it left out."""
-        hurried, located = report.hurried, {file: self._context.locate(file) for file, _ in report.results}
+        hurried = report.hurried
         if hurried is None or report.finished is None or report.garbled:
             return verdict
+        located = {file: self._context.locate(file) for file in {file for file, _ in report.results}}
         results = {(located[file], name): phases for (file, name), phases in report.results.items() if name}
         outcomes = {test: {phase.outcome for phase in phases} for test, phases in results.items()}
         failed = {test for test, outcome in outcomes.items() if "failed" in outcome}
@@ -87,6 +91,7 @@ class Shortcuts:
             fixture_seconds=max(
                 hurried.fixture_seconds, 0 if ran_to_the_end and not reused else self._last.fixture_seconds
             ),
+            untraced_runs=0 if report.traced and ran_to_the_end else self._last.untraced_runs + ran_to_the_end,
         )
         records.save(self._file, record)
         if self._history and ran_to_the_end and (report.traced or not self._selects):
@@ -133,7 +138,15 @@ class Shortcuts:
             if self._history.reach.tests or context.sensor.flaky is Flaky.FAIL or context.tree.state.base is None:
                 return None
             untraced = self._absolute([*self._last.failed, *((path, "") for path in self._changed_tests)])
+        elif self._history.has_record() and not self._is_worth_tracing():
+            return None
         return {"untraced": untraced, "seconds": context.sensor.timeout * _TRACED_SHARE_OF_TIMEOUT}
+
+    def _is_worth_tracing(self) -> bool:
+        """An old record stays sound, since edits are measured from its own tree. It only selects more and more."""
+        wanted = sum(seconds for test, seconds in self._seconds.items() if test not in self._reusable)
+        is_cheap = wanted <= _TRACED_SHARE_OF_SUITE * sum(self._seconds.values())
+        return is_cheap or self._last.untraced_runs >= _MOST_UNTRACED_RUNS
 
     def _absolute(self, tests: Iterable[Test]) -> list[Test]:
         root = self._context.tree.root
