@@ -19,7 +19,7 @@ def matching(patterns: tuple[str, ...], candidates: Iterable[str]) -> list[str]:
     """Those that any of the globs matches. A look at its end rules out most paths far sooner than an expression."""
     ends, enough = globs.endings(patterns)
     likely = [path for path in candidates if path.endswith(ends)]
-    return likely if enough else list(filter(matcher(patterns), likely))
+    return likely if enough or not likely else list(filter(matcher(patterns), likely))
 
 
 def parent(path: str) -> str:
