@@ -167,6 +167,19 @@ def test_a_stored_result_is_followed_after_the_test_that_made_it_has_gone(ws, al
     assert failed(ws.run()) == ["test_uses"]
 
 
+def test_a_test_of_many_calls_is_still_followed_to_all_that_it_reaches(ws):
+    ws.table("sensors.s", use="pytest", select="affected", env=NO_PLUGINS)
+    busy = "import library\n\n\ndef test_busy():\n    [library.small() for _ in range(30_000)]\n    library.kept()\n"
+    uses = "import library\n\n\ndef test_uses():\n    assert library.STORE == [1]\n"
+    library = "STORE = []\n\n\ndef small():\n    return 1\n\n\ndef kept():\n    STORE.append(small())\n"
+    ws.branch_off({"pytest.ini": "", "library.py": library, "test_a.py": busy, "test_b.py": uses, "test_c.py": OTHER})
+    assert ws.run("--all").code == 0
+    # That `kept` calls `small` was never noted, since by then `small` had been.
+    ws.write({"library.py": library.replace("return 1", "return 2")})
+    answer = ws.run()
+    assert (failed(answer), counts(answer)) == (["test_uses"], (1, 2, 1))
+
+
 def test_a_data_file_or_a_variable_runs_everything(recorded):
     recorded.write({"library.py": LIBRARY + "\n"})
     assert failed(recorded.run(env={"MODE": "other"})) == ["test_variable"]

@@ -18,27 +18,27 @@ class ReachTracer:
     def __init__(self, asked: dict[str, Any], identify: Callable[[Any], tuple[str, str]]) -> None:
         self._identify = identify
         self._untraced = channel.Selection(asked["untraced"])
-        self._deadline = time.monotonic() + asked["seconds"]
         self._process = os.getpid()
         self._tests: dict[tuple[str, str], set[Place]] = {}
-        self.tracer = Tracer()
+        self.tracer = Tracer(asked["seconds"], asked["thorough"])
         self.tracer.start()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         tracer, test = self.tracer, self._identify(item)
         # Tracing slows a test, and must not be why the run times out.
-        if self._untraced.includes(*test) or time.monotonic() > self._deadline or os.getpid() != self._process:
+        if self._untraced.includes(*test) or time.monotonic() > tracer.deadline or os.getpid() != self._process:
             tracer.stop()
         elif not tracer.active and Tracer.is_possible():
             tracer.start()
         if not tracer.active:
             yield
             return
-        reached = tracer.current = self._tests.setdefault(test, set())
+        reached = self._tests.setdefault(test, set())
+        tracer.switch_to(reached)
         tracer.forget_sources()
         yield
-        tracer.current = tracer.loading
+        tracer.switch_to(tracer.loading)
         if not tracer.is_intact():
             reached.add(OUTSIDE)
             tracer.stop()
@@ -48,15 +48,11 @@ class ReachTracer:
         if fixturedef.scope == "function" or not self.tracer.active:
             yield
             return
-        before = self.tracer.current
-        self._share()
+        before = self.tracer.switch_to(self.tracer.shared)
         yield
-        self.tracer.current = before
+        self.tracer.switch_to(before)
         # Finalizers run last first, so this comes just before the fixture's own.
-        request.addfinalizer(self._share)
-
-    def _share(self) -> None:
-        self.tracer.current = self.tracer.shared
+        request.addfinalizer(lambda: self.tracer.switch_to(self.tracer.shared))
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self) -> None:
@@ -66,13 +62,13 @@ class ReachTracer:
     @contextmanager
     def ignoring(self) -> Iterator[None]:
         """For the gate's own work, which would otherwise pass for the project's."""
-        before, self.tracer.current = self.tracer.current, set()
+        before = self.tracer.switch_to(set())
         yield
-        self.tracer.current = before
+        self.tracer.switch_to(before)
 
     def abandon(self) -> None:
         self.tracer.stop()
-        self._deadline = 0.0
+        self.tracer.deadline = 0.0
 
     def finish(self) -> None:
         """Call it before the planted test runs. The project's hooks that end the session run in any case."""
@@ -87,6 +83,13 @@ class ReachTracer:
             tests=[(*test, numbered(places)) for test, places in self._tests.items()],
             loading=numbered(self.tracer.loading),
             shared=numbered(self.tracer.shared),
-            calls=[numbered(pair) for pair in self.tracer.calls],
+            calls=[numbered(pair) for pair in self.tracer.calls.union(self._unseen_calls())],
             places=list(numbers),
         )
+
+    def _unseen_calls(self) -> Iterator[tuple[Place, Place]]:
+        """In a crowded test any function may have called any other. A ring says so in few pairs."""
+        for places in self.tracer.crowded:
+            if places is not self.tracer.loading:
+                ring = list(places | self.tracer.shared)
+                yield from zip(ring, ring[1:] + ring[:1])  # noqa: B905 - Python 3.8

@@ -6,6 +6,7 @@ import linecache
 import os
 import sys
 import threading
+import time
 from typing import Any, Tuple  # noqa: UP035 - this runs on Python 3.8
 
 from .channel import REQUEST
@@ -25,6 +26,8 @@ _WATCHED = _LEAVES_THE_PROCESS | {"open", "sys.settrace", "_thread.start_new_thr
 _IMPORTERS = ("importlib", "_frozen_importlib", "_pytest.assertion")
 _monitoring: Any = getattr(sys, "monitoring", None)
 _TOOL = 4  # No well-known tool claims this id.
+_MANY_CALLS = 20_000
+"""Noting a call in full takes many times as long as a small function does."""
 
 
 class _OwnFiles(dict):  # type: ignore[type-arg]
@@ -38,7 +41,9 @@ class _OwnFiles(dict):  # type: ignore[type-arg]
 
 
 class Tracer:
-    def __init__(self) -> None:
+    def __init__(self, seconds: float, is_thorough: bool) -> None:
+        """Past `_MANY_CALLS` in one test, a thorough tracer notes each function only once, and any other stops."""
+        self.deadline = time.monotonic() + seconds
         self.loading: set[Place] = set()
         """What ran outside any test, or to import a module."""
         self.shared: set[Place] = set()
@@ -47,6 +52,12 @@ class Tracer:
         self.calls: set[tuple[Place, Place]] = set()
         """Pairs of a function and the nearest of the project's functions that led to it."""
         self.active = False
+        self.crowded: list[set[Place]] = []
+        """The sets whose functions were called too often for `calls` to have every pair."""
+        self._is_thorough = is_thorough
+        self._count = 0
+        self._noted: set[tuple[object, int, int]] = set()
+        """In a crowded set: the file, line and thread of each call that need not be noted again."""
         self._own = _OwnFiles()
         self._main_thread = threading.get_ident()
         self._importing: Any = None
@@ -56,6 +67,12 @@ class Tracer:
     @staticmethod
     def is_possible() -> bool:
         return bool(_monitoring.get_tool(_TOOL) is None if _monitoring else sys.gettrace() is None)
+
+    def switch_to(self, places: set[Place]) -> set[Place]:
+        """Note further calls in these places. It returns the ones that were in use."""
+        before, self.current, self._count = self.current, places, 0
+        self._noted.clear()
+        return before
 
     def start(self) -> None:
         if _monitoring:
@@ -85,7 +102,7 @@ class Tracer:
         return self.active and bool(_monitoring.get_events(_TOOL) if _monitoring else sys.gettrace() is self._hook)
 
     def _make_hook(self) -> Any:
-        own, note, others = self._own, self._note, set()
+        own, count, others = self._own, self._count_call, set()
 
         def on_call(frame: Any, event: object, argument: object) -> None:
             # This runs for every call in the process. Reading `f_code` is audited, and so costs more than this.
@@ -95,15 +112,35 @@ class Tracer:
             if isinstance(module, str) and not own[module] and "multiprocessing" not in module:
                 others.add(module)
             else:
-                note(frame)
+                count(frame, module)
 
         return on_call
 
     def _on_start(self, code: Any, offset: int) -> object:
         if not self._own[code.co_filename] and "multiprocessing" not in code.co_filename:
             return _monitoring.DISABLE
-        self._note(sys._getframe(1))
+        self._count_call(sys._getframe(1), code.co_filename)
         return None
+
+    def _count_call(self, frame: Any, module: Any) -> None:
+        self._count = count = self._count + 1
+        if count < _MANY_CALLS:
+            self._note(frame)
+            return
+        if not count % _MANY_CALLS:
+            self._take_stock()
+        call = module, frame.f_lineno, threading.get_ident()
+        if call not in self._noted:
+            self._note(frame)
+            # Generated code has a module's globals and lines of its own, and what an import runs is noted elsewhere.
+            if frame.f_code.co_filename == module and self._importing is None:
+                self._noted.add(call)
+
+    def _take_stock(self) -> None:
+        if not any(places is self.current for places in self.crowded[-1:]):
+            self.crowded.append(self.current)
+        if threading.get_ident() == self._main_thread and (not self._is_thorough or time.monotonic() > self.deadline):
+            self.stop()
 
     def _note(self, frame: Any) -> None:
         code = frame.f_code
@@ -115,6 +152,7 @@ class Tracer:
         elif code.co_name == "<module>":
             if not self._is_importing(frame):
                 self._importing = frame
+                self._noted.clear()
             self._add((file, MODULE), frame)
             self.current.add((file, MODULE))
         else:

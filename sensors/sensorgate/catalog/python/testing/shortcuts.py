@@ -140,7 +140,8 @@ class Shortcuts:
             untraced = self._absolute([*self._last.failed, *((path, "") for path in self._changed_tests)])
         elif self._history.has_record() and not self._is_worth_tracing():
             return None
-        return {"untraced": untraced, "seconds": context.sensor.timeout * _TRACED_SHARE_OF_TIMEOUT}
+        seconds = context.sensor.timeout * _TRACED_SHARE_OF_TIMEOUT
+        return {"untraced": untraced, "seconds": seconds, "thorough": self._selects}
 
     def _is_worth_tracing(self) -> bool:
         """An old record stays sound, since edits are measured from its own tree. It only selects more and more."""
