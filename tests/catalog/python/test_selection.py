@@ -235,3 +235,14 @@ def test_kept_bytecode_never_stands_in_for_an_edited_source(ws, monkeypatch):
     ws.write({"library.py": "N = 2\n"})
     os.utime(ws.root / "library.py", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert ws.run("--all").code == 1
+
+
+@pytest.mark.parametrize("edit", ["ITEMS.sort()", "ITEMS.pop(0)", "del ITEMS[0]"])
+def test_an_edit_that_reorders_or_empties_a_store_reaches_its_readers(ws, edit):
+    ws.table("sensors.s", use="pytest", select="affected", env=NO_PLUGINS, guard="off")
+    library = "ITEMS = [2, 1]\n\n\ndef look():\n    pass\n\n\ndef first():\n    return ITEMS[0]\n"
+    tests = "import library\ndef test_looks(): library.look()\ndef test_first(): assert library.first() == 2\n"
+    ws.branch_off({"pytest.ini": "", "library.py": library, "test_a.py": tests})
+    assert ws.run("--all").code == 0
+    ws.write({"library.py": library.replace("pass", edit)})
+    assert failed(ws.run()) == ["test_first"]

@@ -10,7 +10,10 @@ from sensorgate.basics.serialization import Value
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _MEMOIZING = re.compile(r"cache|memo|lazy|once|singleton|reify", re.IGNORECASE)
-_MUTATORS = frozenset("setdefault update append appendleft add extend insert set put __setitem__".split())
+_MUTATORS = frozenset(
+    "setdefault update append appendleft add extend extendleft insert set put __setitem__ "
+    "pop popleft popitem remove discard clear __delitem__ sort reverse rotate".split()
+)
 _CONSTRUCTORS = ("__init__", "__post_init__")
 
 
@@ -119,6 +122,8 @@ def _kept(function: _Def) -> Iterator[str]:
     if function.name.startswith("test") or function.name in _CONSTRUCTORS:
         # A test's fixtures, and an object that is being made, are new each time.
         local.update(parameters)
+    # So is the dict of `**kwargs`, though not what it holds.
+    keywords = [function.args.kwarg.arg] if function.args.kwarg else []
     aliases = {
         target.id: node.value
         for node in nodes
@@ -130,14 +135,14 @@ def _kept(function: _Def) -> Iterator[str]:
         path = _path(written)
         if path and path[0] in aliases:
             path = [*_path(aliases[path[0]]), *path[1:]]
-        if path and path[0] not in local:
+        if path and path[0] not in local and path != keywords:
             yield path[-1]
 
 
 def _written(nodes: list[ast.AST]) -> Iterator[ast.expr]:
     for node in nodes:
         match node:
-            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
                 yield node
             case ast.Call(func=ast.Attribute(value=container, attr=method)) if method in _MUTATORS:
                 yield container
