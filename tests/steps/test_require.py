@@ -2,6 +2,9 @@
 
 import pytest
 
+from sensorgate.policy.required import merged
+from sensorgate.policy.types import Stage
+
 POLICY = """
 [setup.ready]
 command = ["true"]
@@ -86,3 +89,18 @@ def test_a_policy_that_cannot_be_relied_on_is_refused(ws, org, files, require, m
     ws.write(files)
     refused = ws.run("--require", require)
     assert (refused.code, message in refused.stderr) == (2, True)
+
+
+def test_the_repository_cannot_drop_what_the_organisation_says_a_stage_consumes(ws, org):
+    policy = '[sensors.s]\nuse = "upstream-coverage"\n[stages.default]\nconsumes = ["requirements"]\n'
+    (org / "policy.toml").write_text(policy)
+    ws.shell("exit 0", name="own")
+    assert ws.change({"design.md": "# Design\n"}).code == 1
+    ws.write({"design.md": "# Design\n\nFrom the requirements.\n"})
+    assert ws.run().code == 0
+
+
+@pytest.mark.parametrize(("own", "required"), [(True, False), (False, True)])
+def test_either_policy_can_ask_for_the_checkpoint(own, required):
+    stage, _ = merged(*(Stage(name="default", sensors=(), checkpoint=asks) for asks in (own, required)))
+    assert stage.checkpoint

@@ -63,6 +63,8 @@ def merged(own: Stage, required: Stage) -> tuple[Stage, list[str]]:
         max_rounds=cap and max(cap, min_rounds),
         min_rounds=min_rounds,
         after=tuple(name for name in dict.fromkeys((*own.after, *required.after)) if name != own.name),
+        consumes=tuple(dict.fromkeys((*own.consumes, *required.consumes))),
+        checkpoint=own.checkpoint or required.checkpoint,
         require_checked=tuple(dict.fromkeys((*own.require_checked, *required.require_checked))),
         changed_expectations=ChangedExpectations.ESCALATE if escalates else ChangedExpectations.REPORT,
     )
