@@ -1,6 +1,7 @@
 """`sensorgate hook install`."""
 
 import json
+import shlex
 
 import pytest
 
@@ -65,3 +66,10 @@ def test_a_file_that_cannot_be_rewritten_whole_is_refused_and_kept(ws, content, 
 def test_the_agent_must_be_a_known_one(ws, args):
     answer = ws.cli("hook", "install", *args)
     assert (answer.code, "cursor" in answer.stderr) == (2, True)
+
+
+def test_the_command_keeps_the_organisations_policy_and_the_repository(ws):
+    ws.branch_off({"a.py": ""})
+    ws.cli("hook", "install", "cursor", "--require", "../org.toml", "--repository", "acme/shop")
+    command = json.loads((ws.root / FILES["cursor"]).read_text())["hooks"]["stop"][0]["command"]
+    assert shlex.split(command)[-4:] == ["--repository", "acme/shop", "--require", str(ws.outside / "org.toml")]

@@ -17,7 +17,7 @@ from sensorgate.agents import hook, replies
 from sensorgate.agents.events import EVENT_BYTES, Agent, read_event
 from sensorgate.agents.instructions import instructions
 from sensorgate.basics.errors import EngineError, UsageError
-from sensorgate.basics.names import checked
+from sensorgate.basics.names import checked, checked_repository
 from sensorgate.basics.text import plain
 from sensorgate.cli import arguments, backend, output
 from sensorgate.model.gate import USAGE_EXIT_CODE, Action
@@ -97,7 +97,9 @@ def _install(args: Namespace) -> int:
         raise UsageError("hook install takes no --execution: each session names its own")
     name, *path = args.words
     flags = [] if args.stage == DEFAULT_STAGE else ["--stage", checked("stage", args.stage)]
-    flags += [] if args.config is None else ["--config", str(Path(args.config).resolve())]
+    flags += [] if args.repository is None else ["--repository", checked_repository(args.repository)]
+    for flag, file in (("--config", args.config), ("--require", args.require)):
+        flags += [] if file is None else [flag, str(Path(file).resolve())]
     settings = settings_of(Agent(name), "".join(f" {shlex.quote(flag)}" for flag in flags))
     root, _ = locate(Path(*path))
     added = install(root, settings)
