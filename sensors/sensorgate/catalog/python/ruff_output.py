@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sensorgate.catalog.support.files import shebang
 from sensorgate.catalog.support.output import ToolRun, json_report
+from sensorgate.model.explanation import Explanation
 from sensorgate.model.verdict import Finding, Reason, Verdict, by_findings, undecided
 from sensorgate.policy import command
 
@@ -31,12 +32,17 @@ class _Location(msgspec.Struct):
     column: int
 
 
+class _Fix(msgspec.Struct):
+    applicability: str | None = None
+
+
 class _Diagnostic(msgspec.Struct):
     filename: str
     message: str
     code: str | None = None
     location: _Location | None = None
     cell: int | None = None
+    fix: _Fix | None = None
 
     def finding(self) -> Finding:
         return Finding(
@@ -46,6 +52,7 @@ class _Diagnostic(msgspec.Struct):
             rule=self.code or SYNTAX_RULE,
             # Written as a position, which a finding's fingerprint leaves out.
             message=self.message if self.cell is None else f"{self.message} (cell:{self.cell})",
+            explanation=Explanation(fixable=True) if self.fix and self.fix.applicability == "safe" else None,
         )
 
 
