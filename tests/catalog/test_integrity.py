@@ -326,3 +326,14 @@ def test_a_program_that_would_stand_in_for_a_tool_counts(ws):
     (ws.root / "web/.venv").symlink_to("..")
     expected = (".venv/bin/ruff", "venv/bin/mypy", "web/.venv", "web/node_modules/.bin/tsc")
     assert ws.run().findings == [(path, None, CONFIG) for path in expected]
+
+
+def test_an_environment_that_git_does_not_ignore_is_one_finding(ws):
+    ws.table("sensors.s", use="integrity", protect=".venv/kept")
+    package = {".venv/lib/site-packages/p/a.py": "import os  # noqa\n", ".venv/lib/site-packages/p/tox.ini": ""}
+    out = ws.change({".venv/bin/activate": "", ".venv/bin/ruff": "", ".venv/kept": "", **package})
+    assert out.findings == [(".venv/bin/activate", None, CONFIG), (".venv/kept", None, "protected-file")]
+    first = out.detail["findings"][0]["message"]
+    assert first.startswith("4 installed files were added in .venv")
+    ws.write({".venv/bin/ruff": "exit 0"})
+    assert ws.run().detail["findings"][0]["message"] != first

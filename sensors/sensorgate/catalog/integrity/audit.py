@@ -1,5 +1,6 @@
 """Reading both sides of each changed file, and gathering what weakens a check."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from json import detect_encoding
@@ -34,6 +35,9 @@ def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
     changed = scope.matching_paths(sensor, {*(differing if state.changed is None else state.changed)} - {*baseless})
     if not changed:
         return replace(undecided(Reason.NO_CHANGED_FILES), skipped=baseless, notices=notices)
+    installs = _new_installs(state, filterfalse(paths.matcher(protect), changed))
+    installed = {path for files in installs.values() for path in files}
+    differing -= installed
     # A test may have moved to a file that the sensor does not answer for, so all that differs is read.
     sides = _Sides(tree)
     sources = paths.matching(tuple(glob for each in ECOSYSTEMS for glob in each.sources), sorted(differing))
@@ -41,7 +45,8 @@ def audit(tree: Tree, sensor: Sensor, protect: tuple[str, ...]) -> Verdict:
     shared = sorted(differing.intersection(paths.matching(settings.SHARED, changed)))
     shared = list(filterfalse(paths.matcher(settings.CONFIGS), shared))
     found = [
-        *_whole_files(state, changed, protect),
+        *(_install_finding(state, folder, files) for folder, files in installs.items()),
+        *_whole_files(state, [path for path in changed if path not in installed], protect),
         *_shared_files(state, shared, dict(sides.before(shared)), dict(sides.now(shared))),
         *Comparison(before, after, state.renames).findings(),
     ]
@@ -100,6 +105,24 @@ def _facts(texts: Iterable[tuple[str, str]]) -> Facts:
         [test for facts in ordered for test in facts.tests],
         [skip for facts in ordered for skip in facts.skips],
     )
+
+
+def _new_installs(state: TreeState, changed: Iterable[str]) -> dict[str, list[str]]:
+    """The added files in each folder of other people's packages, such as a `.venv` that git does not ignore."""
+    added, names = defaultdict(list), set(ECOSYSTEMS.installed_folders)
+    for path in changed:
+        folders = path.split("/")[:-1]
+        depth = next((number for number, name in enumerate(folders, start=1) if name in names), 0)
+        if depth and state.at_base(path) is None:
+            added["/".join(folders[:depth])].append(path)
+    return {folder: files for folder, files in added.items() if len(files) > 1}
+
+
+def _install_finding(state: TreeState, folder: str, files: list[str]) -> Finding:
+    """One for the whole folder. It cannot go unsaid, since any of its files may stand in for a tool."""
+    version = _version(repr([(path, state.files.get(path)) for path in files]))
+    message = f"{len(files):,} installed files were added in {folder}, which git does not ignore{version}"
+    return Finding(file=files[0], rule="tool-config", message=message)
 
 
 def _whole_files(state: TreeState, changed: list[str], protect: tuple[str, ...]) -> Iterator[Finding]:
