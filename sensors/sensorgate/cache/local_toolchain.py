@@ -24,12 +24,21 @@ class LocalToolchain:
         self._environ = environ
         self._surroundings: dict[str, Surroundings] = {}
         self._outputs: dict[str, OwnOutput] = {}
+        self._identities: dict[str, dict[str, str | None]] = {}
+        """By sensor and folder. The change and the base ask for the same ones."""
 
     def __call__(self, sensor: Sensor, folder: str) -> str | None:
         if sensor.id not in self._surroundings or self._surroundings[sensor.id].sensor != sensor:
             self._surroundings[sensor.id] = Surroundings(sensor, self._disk, self._environ)
             record = state.home() / "tool-caches" / f"output-{digest(self._disk.root, sensor)[:32]}"
             self._outputs[sensor.id] = OwnOutput(record)
+            self._identities[sensor.id] = {}
+        known = self._identities[sensor.id]
+        if folder not in known:
+            known[folder] = self._identity(sensor, folder)
+        return known[folder]
+
+    def _identity(self, sensor: Sensor, folder: str) -> str | None:
         try:
             met = self._surroundings[sensor.id].of(folder)
             files = self._outputs[sensor.id].discounted(folder, {place: self._disk.stamp(place) for place in met.files})

@@ -71,10 +71,18 @@ class TreeState(Value, frozen=True, kw_only=True, dict=True):
 
     def of_base(self) -> "TreeState | None":
         """The base as a workspace of its own, with everything in scope."""
+        return self._of_base
+
+    @cached_property
+    def _of_base(self) -> "TreeState | None":
         if self.base is None:
             return None
-        merged = (self.files | self.base).items()
-        files = {path: entry for path, entry in merged if entry and mode(entry) != GITLINK}
+        files = dict(self.files)
+        for path, entry in self.base.items():
+            if entry and mode(entry) != GITLINK:
+                files[path] = entry
+            else:
+                files.pop(path, None)
         return TreeState(
             files=files,
             tree_digest=tree_digest(files),
