@@ -15,7 +15,8 @@ settings.load_profile("quick")
 # Set on import, so that module-scoped servers and their clients see them too.
 for name in [name for name in os.environ if name.startswith(("GIT_", "AWS_", "SENSORGATE_"))]:
     del os.environ[name]
-for name in ("CI", "NO_COLOR", "PYTHONDONTWRITEBYTECODE"):
+# The gate finds tools in an activated environment, so with one a test could not hide a tool by setting PATH.
+for name in ("CI", "NO_COLOR", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "CONDA_PREFIX"):
     os.environ.pop(name, None)
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
