@@ -6,12 +6,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sensorgate.basics import paths
+from sensorgate.basics.serialization import Value
 
 if TYPE_CHECKING:
     from sensorgate.catalog.context import JobContext
     from sensorgate.catalog.integrity.facts import Facts
     from sensorgate.catalog.support.manifests import ManifestCache
     from sensorgate.workspace.tree import Tree
+
+
+class WorkspaceBuild(Value, frozen=True, kw_only=True):
+    """The project's own command for building the packages that its other packages import."""
+
+    command: str
+    command_from: str
+    packages: tuple[str, ...]
+    """Their folders."""
 
 
 class Ecosystem:
@@ -61,6 +71,10 @@ class Ecosystem:
     def tool_mentions(self, path: str, text: str) -> str:
         """What can ask for a tool in one of its `project_files` or `tool_lists`."""
         return text
+
+    def workspace_build(self, projects: Mapping[str, str], files: Collection[str]) -> WorkspaceBuild | None:
+        """What must be built before its projects can import each other. `projects` has each project file's text."""
+        return None
 
     def package_folders(self, place: Path) -> list[Path]:
         """The folders whose entries are the packages installed at `place`. Empty if it is no such place."""

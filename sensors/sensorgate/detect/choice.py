@@ -21,9 +21,20 @@ class ChosenSensor(Value, frozen=True, kw_only=True):
     offers_coverage: bool = False
 
 
+class ChosenBuild(Value, frozen=True, kw_only=True):
+    """A set-up step. `init` writes it, and it never runs without a policy."""
+
+    name: str
+    why: str
+    command_from: str
+    keys: Keys
+    needed_by: tuple[str, ...]
+
+
 class Detected(Value, frozen=True):
     chosen: tuple[ChosenSensor, ...]
     not_installed: tuple[str, ...]
     """Built-ins that would have work here, but were never asked for and lack their tool."""
     not_run: tuple[Call, ...]
     """The project's own tasks and hooks that check something, and that no chosen sensor runs."""
+    builds: tuple[ChosenBuild, ...] = ()

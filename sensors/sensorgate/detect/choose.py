@@ -15,6 +15,7 @@ from sensorgate.catalog.builtin import Builtin, Kind
 from sensorgate.catalog.support.other_checks import COVERAGE_TOOLS, OTHER_CHECKS
 from sensorgate.catalog.support.tasks.calls import HOOK_RUNNER, Call, TaskFileKind
 from sensorgate.detect import others, own_command, reach, tables
+from sensorgate.detect.builds import builds
 from sensorgate.detect.candidates import Candidate, candidates
 from sensorgate.detect.choice import ChosenSensor, Detected
 from sensorgate.detect.own_command import Usage
@@ -62,7 +63,8 @@ class _Chooser:
         if not any(choice.tests for choice in chosen):
             chosen += others.test_script(project, self._covered)
         not_run = others.not_run(project, self._covered, hooks_run=self._hooks_run)
-        return Detected(tuple(_named_apart(chosen)), tuple(not_installed), tuple(not_run))
+        named = tuple(_named_apart(chosen))
+        return Detected(named, tuple(not_installed), tuple(not_run), tuple(builds(project, self._candidates, named)))
 
     def _yields(self, candidate: Candidate) -> bool:
         """Whether all that it would check is in folders that ask for a built-in which replaces it."""

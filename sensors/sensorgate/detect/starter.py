@@ -1,11 +1,11 @@
 """The policy that `sensorgate init` writes, and that `run` uses where there is none."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sensorgate.basics.errors import UsageError
 from sensorgate.basics.text import abbreviated_list, clean, plain
-from sensorgate.detect.choice import ChosenSensor, Detected
+from sensorgate.detect.choice import ChosenBuild, ChosenSensor, Detected, Keys
 from sensorgate.policy.types import POLICY_FILE
 
 _HEADER = """\
@@ -30,7 +30,8 @@ def policy_text(detected: Detected) -> str:
             f"{ways}`sensorgate sensors` lists the built-ins. Any command will do too, in {POLICY_FILE}:\n{_EXAMPLE}"
         )
     remarks = "".join(_comment(gap) for gap in gaps(detected))
-    return "\n".join([_HEADER + remarks, *map(_table, detected.chosen), _INTEGRITY])
+    sensors = (_table(choice, detected.builds) for choice in detected.chosen)
+    return "\n".join([_HEADER + remarks, *map(_setup_table, detected.builds), *sensors, _INTEGRITY])
 
 
 def gaps(detected: Detected) -> Iterator[str]:
@@ -47,11 +48,27 @@ def guesses(detected: Detected) -> Iterator[str]:
         yield f"Guessed, as the project has no plain command for it: {', '.join(guessed)}"
 
 
-def _table(choice: ChosenSensor) -> str:
-    keys = "".join(f"{key} = {_toml(value)}\n" for key, value in choice.keys.items())
+def unbuilt(detected: Detected) -> Iterator[str]:
+    """What a run with no policy leaves out."""
+    for build in detected.builds:
+        yield f"Not run, as only a policy can ask for a build: `{build.keys['command']}`, which `init` would add"
+
+
+def _setup_table(build: ChosenBuild) -> str:
+    comment = _comment(f"Chosen because {build.why}. Its command is that of {build.command_from}")
+    return f"{comment}[setup.{build.name}]\n{_lines(build.keys)}"
+
+
+def _table(choice: ChosenSensor, builds: Sequence[ChosenBuild]) -> str:
+    needs = [build.name for build in builds if choice.name in build.needed_by]
+    keys = _lines(choice.keys | ({"needs": needs} if needs else {}))
     command = f"Its command is that of {choice.command_from}" if choice.command_from else "Its command is a guess"
     offer = _COVERAGE if choice.offers_coverage else ""
     return f"{_comment(f'Chosen because {choice.why}. {command}')}[sensors.{choice.name}]\n{keys}{offer}"
+
+
+def _lines(keys: Keys) -> str:
+    return "".join(f"{key} = {_toml(value)}\n" for key, value in keys.items())
 
 
 def _comment(sentence: str) -> str:

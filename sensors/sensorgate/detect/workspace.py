@@ -54,7 +54,7 @@ def implied_policy(versions: BaseAndWorkingFiles) -> tuple[Policy, list[str]]:
         if restored := ", ".join(raised.restored if now.chosen else policy.sensors):
             notices.append(f"the change cannot drop or narrow the base's sensors, so these run too: {restored}")
     using = f"there is no {POLICY_FILE}, so this uses what `sensorgate init` would write: {', '.join(policy.sensors)}"
-    return policy, [". ".join([using, *starter.guesses(now), *starter.gaps(now)]), *notices]
+    return policy, [". ".join([using, *starter.guesses(now), *starter.gaps(now), *starter.unbuilt(now)]), *notices]
 
 
 def added_policy(listing: Listing, base: BaseTree, policy: Policy) -> tuple[Policy, list[str]]:
@@ -128,4 +128,5 @@ def _entry(name: str, root: Path, folders: set[str]) -> CatalogEntry:
 
 
 def _parsed(detected: Detected) -> Policy:
-    return load.parse(starter.policy_text(detected).encode(), "the detected policy", CATALOG)
+    """The sensors alone. A set-up step runs only if a policy file declares it."""
+    return load.parse(starter.policy_text(replace(detected, builds=())).encode(), "the detected policy", CATALOG)

@@ -1,10 +1,10 @@
 """JavaScript and TypeScript."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sensorgate.catalog.ecosystem import Ecosystem
+from sensorgate.catalog.ecosystem import Ecosystem, WorkspaceBuild
 
 if TYPE_CHECKING:
     from sensorgate.catalog.integrity.facts import Facts
@@ -39,6 +39,11 @@ class JavaScript(Ecosystem):
         from sensorgate.catalog.javascript.dependencies import needs
 
         return needs(manifests)
+
+    def workspace_build(self, projects: Mapping[str, str], files: Collection[str]) -> WorkspaceBuild | None:
+        from sensorgate.catalog.javascript.workspace_build import find
+
+        return find(projects, files)
 
     def package_folders(self, place: Path) -> list[Path]:
         return [place, place / ".bin", *place.glob("@*")] if place.name == "node_modules" else []

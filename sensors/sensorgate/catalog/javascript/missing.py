@@ -10,16 +10,6 @@ from sensorgate.catalog.javascript import package_json
 from sensorgate.catalog.javascript.common import SETUP_HINT, nearest
 from sensorgate.model.verdict import Finding, Reason, Result, Verdict, by_findings
 
-_MANAGERS = {
-    "pnpm-lock.yaml": "pnpm",
-    "pnpm-workspace.yaml": "pnpm",
-    "yarn.lock": "yarn",
-    "bun.lock": "bun",
-    "bun.lockb": "bun",
-    "package-lock.json": "npm",
-    "npm-shrinkwrap.json": "npm",
-}
-
 
 class Remedy(IntEnum):
     INSTALL = auto()
@@ -86,7 +76,6 @@ def _advice(context: JobContext, missing: Collection[MissingPackage]) -> Iterato
 def _manager(context: JobContext) -> tuple[str, str]:
     """The package manager, and the folder to run it in. A job above every package takes that of its first file."""
     for folder in (context.job.folder, *map(paths.parent, context.job.files[:1])):
-        if lock := nearest(context, folder, tuple(_MANAGERS)):
-            return _MANAGERS[paths.name(lock)], paths.parent(lock)
-    named = str(package_json.read(context.cwd).get("packageManager")).partition("@")[0]
-    return named if named in _MANAGERS.values() else "npm", context.job.folder
+        if lock := nearest(context, folder, tuple(package_json.MANAGERS)):
+            return package_json.MANAGERS[paths.name(lock)], paths.parent(lock)
+    return package_json.named_manager(package_json.read(context.cwd)), context.job.folder

@@ -12,6 +12,17 @@ from sensorgate.workspace.tree import Tree
 
 PackageJson = dict[str, Any]
 
+MANAGERS = {
+    "pnpm-lock.yaml": "pnpm",
+    "pnpm-workspace.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
+"""The package manager that each file gives away."""
+
 _log = logging.getLogger(__name__)
 
 _DEPENDENCY_TABLES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -43,9 +54,19 @@ def dependencies(manifest: PackageJson) -> set[str]:
     return {name for key in _DEPENDENCY_TABLES if isinstance(table := manifest.get(key), dict) for name in table}
 
 
+def named_manager(manifest: PackageJson) -> str:
+    named = str(manifest.get("packageManager")).partition("@")[0]
+    return named if named in MANAGERS.values() else "npm"
+
+
+def entry_folders(manifest: PackageJson, package: str) -> set[str]:
+    """The folders that hold the package's entry points, and are named as build output is."""
+    entries = json.dumps([manifest.get(key) for key in _ENTRY_KEYS])
+    return {paths.join(package, name) for name in _IN_OUTPUT.findall(entries)}
+
+
 def outputs(tree: Tree, package: str) -> list[str]:
     """The folders through which a package of the workspace is imported, and that only its build can fill."""
-    manifest, state = read(tree.root / package), tree.state
-    entries = json.dumps([manifest.get(key) for key in _ENTRY_KEYS])
-    named = sorted({paths.join(package, name) for name in _IN_OUTPUT.findall(entries)} - state.by_folder.keys())
+    state = tree.state
+    named = sorted(entry_folders(read(tree.root / package), package) - state.by_folder.keys())
     return [folder for folder in named if not any(paths.within(path, folder) for path in state.base or ())]
