@@ -18,6 +18,38 @@ def test_only_changed_files_count_and_imports_are_not_looked_at(oxlint):
     assert (answer.verdict, answer.detail["counts"]["inspected"]) == (PASS, 1)
 
 
+GRADED = {"categories": {"correctness": "error"}, "rules": {"no-console": "warn"}}
+WARNED = "console.log(1);\n"
+
+
+def test_where_the_default_rules_are_errors_a_warning_is_a_notice(oxlint, ws):
+    answer = oxlint({".oxlintrc.json": GRADED}, {"a.js": WARNED})
+    assert answer.verdict == PASS
+    assert "1 oxlint warning did not count" in answer.row()["notices"][0]
+    ws.write({"a.js": WARNED + BAD})
+    assert ws.run().findings == [("a.js", 2, RULE)]
+
+
+@pytest.mark.parametrize(
+    ("config", "flags"),
+    [
+        (GRADED, "--deny-warnings"),
+        (GRADED, "--max-warnings 0"),
+        (GRADED | {"options": {"denyWarnings": True}}, ""),
+        (GRADED | {"options": {"maxWarnings": 0}}, ""),
+        ({"rules": {"no-console": "warn", "no-debugger": "error"}}, ""),
+    ],
+)
+def test_warnings_count_beside_errors_unless_the_project_allows_them(oxlint, config, flags):
+    answer = oxlint({".oxlintrc.json": config}, {"a.js": WARNED + BAD}, command=f"oxlint {flags} {{files}}")
+    assert sorted(answer.findings) == [("a.js", 1, "eslint(no-console)"), ("a.js", 2, RULE)]
+
+
+def test_a_change_cannot_excuse_its_own_warning_by_grading_the_rules(oxlint):
+    answer = oxlint({".oxlintrc.json": {"rules": GRADED["rules"]}}, {".oxlintrc.json": GRADED, "a.js": WARNED})
+    assert [rule for _, _, rule in answer.findings] == ["sensorgate:weakened-config"]
+
+
 def test_a_warning_fails_although_oxlint_exits_zero(oxlint):
     answer = oxlint({}, {"-a b.js": BAD, "[id].tsx": f"\n{BAD}", "c.js": "let = = ;\n"})
     assert answer.verdict == FAIL

@@ -14,12 +14,13 @@ from sensorgate.catalog.javascript.lint import Batch, lint
 from sensorgate.catalog.javascript.missing import judge
 from sensorgate.catalog.javascript.packages import not_started
 from sensorgate.catalog.support.files import all_skipped, hide_a_change
-from sensorgate.catalog.support.flags import without
+from sensorgate.catalog.support.flags import flag_name, without
 from sensorgate.model.verdict import Finding, Reason, Verdict, undecided
 from sensorgate.policy import command
 
 _CONFIGS = (".oxlintrc.json", ".oxlintrc.jsonc", "oxlint.config.ts", "oxlint.config.mts")
 _REWRITES = ("--fix", "--fix-suggestions", "--fix-dangerously")
+_AGAINST_WARNINGS = ("--deny-warnings", "--max-warnings")
 _REPORT = re.compile(rb'^\{\s*"diagnostics"', re.MULTILINE)
 
 
@@ -34,6 +35,7 @@ class _Label(msgspec.Struct, frozen=True):
 
 class _Diagnostic(msgspec.Struct, frozen=True):
     message: str
+    severity: str = "error"
     code: str | None = None
     filename: str | None = None
     labels: tuple[_Label, ...] = ()
@@ -42,6 +44,11 @@ class _Diagnostic(msgspec.Struct, frozen=True):
 class _Report(msgspec.Struct, frozen=True):
     diagnostics: list[_Diagnostic]
     number_of_files: int
+
+
+class _Config(msgspec.Struct, frozen=True):
+    categories: dict[str, str] = {}
+    options: dict[str, object] = {}
 
 
 def _check(context: JobContext, batch: Batch) -> Verdict:
@@ -53,9 +60,16 @@ def _check(context: JobContext, batch: Batch) -> Verdict:
     if not report.number_of_files:
         return all_skipped(dict.fromkeys(batch.files, "ignored by oxlint"))
 
-    defects = [_finding(context, batch, found) for found in report.diagnostics if found.filename]
+    in_files = [found for found in report.diagnostics if found.filename]
+    errors = [found for found in in_files if found.severity != "warning"]
+    excused = errors != in_files and (errors or not done.code) and _allows_warnings(context, batch, argv)
+    defects = [_finding(context, batch, found) for found in (errors if excused else in_files)]
     faults = [found.message for found in report.diagnostics if not found.filename]
     verdict = judge(context, defects, faults=faults)
+    if excused:
+        warnings = text.count(len(in_files) - len(errors), "oxlint warning")
+        notice = f"{warnings} did not count; to count them, add --deny-warnings"
+        verdict = replace(verdict, notices=(*verdict.notices, notice))
     if not defects and faults and all(fault.startswith("Failed to open file") for fault in faults):
         verdict = replace(verdict, reason=Reason.UNREADABLE_INPUT)
     if hide_a_change(context, defects, ("syntax",)):
@@ -66,6 +80,20 @@ def _check(context: JobContext, batch: Batch) -> Verdict:
     if report.number_of_files < len(batch.files):
         verdict = _less_ignored(context, batch, argv, verdict, len(batch.files) - report.number_of_files)
     return verdict
+
+
+def _allows_warnings(context: JobContext, batch: Batch, argv: list[str]) -> bool:
+    """A project that has made errors of the default rules means its warnings as warnings."""
+    if any(flag_name(argument) in _AGAINST_WARNINGS for argument in argv):
+        return False
+    printed = batch.run(context, command.with_flags(argv, ["--print-config"]), probe=True)
+    try:
+        config = msgspec.json.decode(printed.output(), type=_Config)
+    except msgspec.DecodeError as error:
+        logging.getLogger(__name__).debug("oxlint's config cannot be read: %s", error)
+        return False
+    strict = config.options.get("denyWarnings") or config.options.get("maxWarnings") is not None
+    return config.categories.get("correctness") == "deny" and not strict
 
 
 def _fix(context: JobContext, batch: Batch) -> Verdict:
